@@ -1,0 +1,1 @@
+"""Turn an engineer's own file into a better decision. See `trimtab.plant`, `.design` and `.landing`."""

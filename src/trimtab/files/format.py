@@ -1,0 +1,36 @@
+"""The settings that settle how a table is read, where the table itself cannot."""
+
+import codecs
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import field_validator
+
+from trimtab.files.settings import AnyCase, Settings
+
+
+class TableFormat(Settings):
+    """Top-level keys of every settings file that describes a table."""
+
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, AnyCase] = None
+    decimal: Literal[".", ","] | None = None
+    time_zone: str | None = None
+    time_unit: Annotated[Literal["ms", "s", "min", "h", "d"] | None, AnyCase] = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    @field_validator("time_zone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        try:
+            return name and ZoneInfo(name).key
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f'{name!r} is not a time zone. Use a name such as "Europe/Paris"') from None
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            return name and codecs.lookup(name).name
+        except LookupError:
+            raise ValueError(f'{name!r} is not an encoding. Use a name such as "utf-8", "cp1252" or "gbk"') from None

@@ -1,0 +1,49 @@
+"""Stored models: one safetensors file, with a versioned JSON description in its header."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from trimtab.files.errors import InputError
+
+MODEL_FILE = "model.safetensors"
+
+
+def _checksum(description: str, arrays: Mapping[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(description.encode())
+    for name in sorted(arrays):
+        digest.update(arrays[name].tobytes())
+    return digest.hexdigest()
+
+
+def model_bytes(kind: str, version: int, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> bytes:
+    arrays = {name: np.array(array, order="C") for name, array in arrays.items()}
+    text = json.dumps(description)
+    header = {"kind": kind, "version": version, "description": text, "checksum": _checksum(text, arrays)}
+    return safetensors.numpy.save(arrays, {"trimtab": json.dumps(header)})
+
+
+def read_model(path: str | Path, kind: str, version: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """`path` is the folder that training wrote, or the model file in it."""
+    file = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
+    if not file.is_file():
+        raise InputError(f"{file}: no such file. Give the folder that training wrote with --out.")
+    try:
+        with safetensors.safe_open(file, "numpy") as stored:
+            header = json.loads(stored.metadata()["trimtab"])
+            arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
+        intact = header["checksum"] == _checksum(header["description"], arrays)
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
+        intact = False
+    if not intact:
+        raise InputError(f"{file}: this is damaged, or not a trimtab model. Restore it from a copy, or train again.")
+    if header["kind"] != kind:
+        raise InputError(f"{file}: this is a {header['kind']}, but a {kind} is needed here.")
+    if header["version"] > version:
+        raise InputError(f"{file}: its format is version {header['version']}, newer than {version}. Upgrade trimtab.")
+    return json.loads(header["description"]), arrays

@@ -1,0 +1,53 @@
+"""How long a run may go on, and its progress reports."""
+
+import logging
+import math
+import time
+
+from trimtab.files.errors import InputError
+
+log = logging.getLogger("trimtab")
+"""Progress goes here at level INFO. The command line shows it on stderr."""
+
+
+class Budget:
+    """A clock that starts when it is made."""
+
+    def __init__(self, time_limit: float | None = None) -> None:
+        if time_limit is not None and not time_limit > 0:
+            raise InputError(f"The time limit is {time_limit}, but it should be a number of seconds above 0.")
+        self.limit = math.inf if time_limit is None else time_limit
+        self._started = time.perf_counter()
+        self._reported = -math.inf
+
+    @property
+    def elapsed(self) -> float:
+        return time.perf_counter() - self._started
+
+    @property
+    def left(self) -> float:
+        return max(self.limit - self.elapsed, 0.0)
+
+    @property
+    def spent(self) -> bool:
+        return self.left == 0
+
+    def share(self, fraction: float) -> "Budget":
+        """A budget for `fraction` of the time that is left."""
+        return Budget(max(self.left * fraction, 1e-9))
+
+    def fraction(self, done: float, planned: float) -> float:
+        """How far a run has come, by its work or by its time, whichever is further."""
+        return min(max(done / planned, self.elapsed / self.limit), 1.0)
+
+    def report(self, message: str) -> None:
+        """Log `message`, unless another was logged in the last two seconds."""
+        if self.elapsed - self._reported >= 2:
+            self._reported = self.elapsed
+            log.info(message)
+
+
+def check_seed(seed: int) -> int:
+    if not 0 <= seed < 2**31:
+        raise InputError(f"The seed is {seed}, but it should be a whole number from 0 to {2**31 - 1}.")
+    return seed
