@@ -1,0 +1,73 @@
+"""What the design commands return."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from trimtab.report.page import shown
+from trimtab.report.result import Result
+
+
+class LimitValue(BaseModel):
+    value: float
+    min: float | None
+    max: float | None
+    margin_percent: float
+    """The room left to the nearer bound, as a share of it. Negative past the bound."""
+
+
+class Simulated(Result):
+    """One design's verified objective and limits."""
+
+    status: Literal["feasible", "infeasible"]
+    design: dict[str, float]
+    objective: float
+    limits: dict[str, LimitValue]
+    simulations: int
+
+    def summary(self) -> str:
+        return "\n".join([self.headline(), *self._details()])
+
+    def headline(self) -> str:
+        return f"The objective is {shown(self.objective)}, and {self._limits_kept()}."
+
+    def _limits_kept(self) -> str:
+        if self.status == "feasible":
+            return "every limit is kept" if self.limits else "there are no limits"
+        worst = min(self.limits, key=lambda text: self.limits[text].margin_percent)
+        return f"{worst} is {-self.limits[worst].margin_percent:.3g}% past its limit"
+
+    def _details(self) -> list[str]:
+        return [
+            *(f"  {name} = {shown(value)}" for name, value in self.design.items()),
+            *(f"  {text} = {shown(v.value)} (margin {v.margin_percent:.2f}%)" for text, v in self.limits.items()),
+        ]
+
+
+class Optimized(Simulated):
+    """The best design found, verified, beside the start."""
+
+    method: str
+    start_objective: float | None
+    """None if the start design cannot be simulated."""
+    failures: dict[str, int]
+    """How many simulations failed, by reason."""
+    seconds: float
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status == "feasible"
+
+    def headline(self) -> str:
+        if not self.succeeded:
+            return f"No design was found that keeps the limits. In the nearest, {self._limits_kept()}."
+        change = f" ({self.objective / self.start_objective - 1:+.1%})" if (self.start_objective or 0) > 0 else ""  # type: ignore[operator]
+        return f"The objective goes from {shown(self.start_objective)} to {shown(self.objective)}{change}, and {self._limits_kept()}."
+
+    def _details(self) -> list[str]:
+        failed = [f"  {count:,} failed because {reason}" for reason, count in self.failures.items()]
+        return [
+            *super()._details(),
+            f"{self.method}: {self.simulations:,} simulations in {self.seconds:.1f} s",
+            *failed,
+        ]

@@ -1,0 +1,103 @@
+"""Where a solver must stop, and where it reports: an adaptive solver steps over a short input unless told of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from trimtab.design.arrays import over_time
+from trimtab.design.equations import Equations
+
+COARSE_STEPS = 100
+"""No solver step is longer than the duration over this."""
+_SAMPLES_PER_STEP = 200
+_MARGIN = 1e-12
+"""As a share of the duration, how far inside its own stretch an input is read, so that a jump has two sides."""
+
+
+def find_stops(equations: Equations, design: np.ndarray, duration: float) -> tuple[float, ...]:
+    """0, the duration, every time at which an input jumps or kinks, and the middle of every narrow pulse."""
+    samples = np.linspace(0, duration, COARSE_STEPS * _SAMPLES_PER_STEP + 1)
+    switches = _switching_times(equations, design, samples) if equations.switches.numel_out() else samples[:0]
+    pulses = _pulses(equations, design, samples) if equations.curves.numel_out() else samples[:0]
+    stops = np.unique(np.r_[0, switches, pulses])
+    apart = 10 * _MARGIN * duration
+    return (*stops[np.r_[True, np.diff(stops) > apart] & (stops < duration - apart)].tolist(), duration)
+
+
+def _switching_times(equations: Equations, design: np.ndarray, samples: np.ndarray) -> np.ndarray:
+    def values(times: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(over_time(equations.switches, times, design), posinf=1e100, neginf=-1e100)
+
+    # Both ends of a pulse may lie between two samples, so the turning points near zero are sampled too.
+    sampled = values(samples)
+    before, here, after = sampled[:-2], sampled[1:-1], sampled[2:]
+    rows, columns = np.nonzero(
+        ((here - before) * (after - here) <= 0) & (np.abs(here) < np.abs(before + after - 2 * here))
+    )
+    a, b, c = before[rows, columns], here[rows, columns], after[rows, columns]
+    extra = samples[rows + 1] + samples[1] * (a - c) / (2 * (a - 2 * b + c))
+    roots = samples[:0]
+    for _ in range(3):  # an inner switch, such as abs(t - 5), shows where to look for the one around it
+        if len(extra):
+            order = np.argsort(np.r_[samples, extra])
+            samples, sampled = np.r_[samples, extra][order], np.r_[sampled, values(extra)][order]
+        rows, columns = np.nonzero(np.diff(np.sign(sampled), axis=0))
+        if len(rows) <= len(roots):
+            break
+        low, high, side = samples[rows], samples[rows + 1], np.sign(sampled[rows, columns])
+        for _ in range(40):
+            middle = (low + high) / 2
+            same = np.sign(values(middle)[np.arange(len(rows)), columns]) == side
+            low, high = np.where(same, middle, low), np.where(same, high, middle)
+        roots = extra = high
+    return roots
+
+
+def _pulses(equations: Equations, design: np.ndarray, samples: np.ndarray) -> np.ndarray:
+    """In each coarse step over which an input is far from a straight line, the time at which it is furthest."""
+    curves = np.nan_to_num(over_time(equations.curves, samples, design), posinf=0, neginf=0).T
+    steps = curves[:, :-1].reshape(len(curves), COARSE_STEPS, _SAMPLES_PER_STEP)
+    ends = curves[:, ::_SAMPLES_PER_STEP, None]
+    straight = ends[:, :-1] + np.diff(ends, axis=1) * np.linspace(0, 1, _SAMPLES_PER_STEP, endpoint=False)
+    bend = (np.abs(steps - straight) / (np.ptp(curves, axis=1)[:, None, None] + 1e-300)).max(axis=0)
+    bent = np.flatnonzero(bend.max(axis=1) > 0.1)
+    return samples[bent * _SAMPLES_PER_STEP + bend[bent].argmax(axis=1)]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Output times, in panels of five evenly spaced points. No panel spans a stop."""
+
+    edges: np.ndarray
+    """(panels + 1,)"""
+    stretch: np.ndarray
+    """(panels, 2): the stops on either side of each panel, moved inwards by the margin."""
+
+    @staticmethod
+    def between(stops: tuple[float, ...], panels: int) -> "Grid":
+        duration, edges = stops[-1], [np.zeros(1)]
+        for start, end in zip(stops, stops[1:], strict=False):  # noqa: RUF007
+            count = max(round(panels * (end - start) / duration), 1 + panels // 32 // len(stops))
+            even = np.linspace(start, end, count + 1)[1:]
+            # A jump can set off a transient that is over before the first even point.
+            early = (even[0] - start) * 0.25 ** np.arange(5 if len(stops) < 20 else 0, 0, -1)
+            edges += [start + early, even]
+        joined, bounds = np.concatenate(edges), np.array(stops)
+        which = np.searchsorted(bounds, joined[1:]) - 1
+        return Grid(joined, np.c_[bounds[which] + _MARGIN * duration, bounds[which + 1] - _MARGIN * duration])
+
+    @cached_property
+    def times(self) -> np.ndarray:
+        """Each distinct time, in order."""
+        return np.r_[(self.edges[:-1, None] + np.diff(self.edges)[:, None] * np.arange(4) / 4).ravel(), self.edges[-1]]
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        """(panels, 5): where each panel's points are in `times`."""
+        return 4 * np.arange(len(self.stretch))[:, None] + np.arange(5)
+
+    @cached_property
+    def inside(self) -> np.ndarray:
+        """(panels, 5): the times at which to read inputs, each on its own panel's side of any jump."""
+        return np.clip(self.times[self.places], self.stretch[:, :1], self.stretch[:, 1:])
