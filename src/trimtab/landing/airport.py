@@ -1,0 +1,127 @@
+"""The airport file, which says how to read a table of flights and under what rules they land."""
+
+from datetime import timedelta
+from itertools import pairwise
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from trimtab.files import limits
+from trimtab.files.errors import suggest
+from trimtab.files.format import TableFormat
+from trimtab.files.settings import AnyCase, Duration, Offset, Settings
+from trimtab.files.text import match_name
+from trimtab.landing.wake import standard_separations
+
+OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+Text = Annotated[str, BeforeValidator(lambda value: value if isinstance(value, dict | list) else str(value))]
+SKIP = "skip"
+
+
+class Columns(Settings):
+    target: str
+    wake: str
+    id: str | None = None
+    earliest: str | None = None
+    latest: str | None = None
+    early_cost: str | None = None
+    late_cost: Annotated[list[str], OneOrMore] = []
+    runways: str | None = None
+    fixed_time: str | None = None
+    observed: str | None = None
+
+
+class Cost(Settings):
+    early: NonNegativeFloat
+    late: Annotated[list[NonNegativeFloat], OneOrMore]
+    """One rate, or one for each stretch between the airport's `delay_steps`."""
+
+
+class Closure(Settings):
+    runway: Text
+    start: Text
+    end: Text
+
+
+class Dependency(Settings):
+    runways: list[Text] = Field(min_length=2)
+    gap: Duration
+
+
+class Airport(TableFormat):
+    runways: Annotated[list[Text], OneOrMore] = Field(["1"], min_length=1, max_length=limits.RUNWAYS)
+    columns: Columns
+    target_offset: Offset = timedelta(0)
+    max_advance: Duration = timedelta(0)
+    max_delay: Duration = timedelta(hours=3)
+    max_shift: int | None = Field(None, ge=0)
+    separation: Annotated[Literal["icao", "recat-eu"] | None, AnyCase] = None
+    approach_knots: dict[str, PositiveFloat] = {}
+    runway_occupancy: Duration = timedelta(seconds=60)
+    separation_seconds: dict[str, dict[str, NonNegativeFloat]] = {}
+    wake_codes: dict[str, str] = {}
+    cost_per_minute: dict[str, Cost] = {}
+    delay_steps: list[Duration] = []
+    runway_classes: dict[str, list[str]] = {}
+    closures: list[Closure] = []
+    dependent_runways: list[Dependency] = []
+
+    @property
+    def seconds(self) -> dict[str, dict[str, float]]:
+        """The separation from each leader's class to each follower's."""
+        if self.separation:
+            return standard_separations(self.separation, self.approach_knots, self.runway_occupancy.total_seconds())
+        rows = self.separation_seconds
+        return {
+            leader: {match_name(name, rows) or name: gap for name, gap in row.items()} for leader, row in rows.items()
+        }
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Airport":
+        if bool(self.separation) == bool(self.separation_seconds):
+            raise ValueError('give one of [separation_seconds] and separation = "icao" or "recat-eu"')
+        classes = list(seconds := self.seconds)
+        faults = [
+            f"separation_seconds.{a} has no entry for {b}. Add it."
+            for a in classes
+            for b in classes
+            if b not in seconds[a]
+        ]
+        used_classes = {
+            "separation_seconds": [name for row in seconds.values() for name in row],
+            "cost_per_minute": list(self.cost_per_minute),
+            "approach_knots": list(self.approach_knots),
+            "wake_codes": [name for name in self.wake_codes.values() if name.lower() != SKIP],
+            "runway_classes": [name for names in self.runway_classes.values() for name in names],
+        }
+        used_runways = {
+            "runway_classes": list(self.runway_classes),
+            "closures": [closure.runway for closure in self.closures],
+            "dependent_runways": [name for pair in self.dependent_runways for name in pair.runways],
+        }
+        for what, known, used in [("wake class", classes, used_classes), ("runway", self.runways, used_runways)]:
+            faults += [
+                f"{key}: {name!r} is not a {what}. {suggest(name, known)}"
+                for key, names in used.items()
+                for name in dict.fromkeys(names)
+                if match_name(name, known) is None
+            ]
+        if len(set(self.runways)) < len(self.runways):
+            faults.append("runways has a name twice. Keep one.")
+        if faults := faults + self._cost_faults():
+            raise ValueError(" ".join(faults))
+        return self
+
+    def _cost_faults(self) -> list[str]:
+        rates = {f"cost_per_minute.{name}.late": len(cost.late) for name, cost in self.cost_per_minute.items()}
+        rates["columns.late_cost"] = len(self.columns.late_cost) or 1
+        faults = [
+            f"{key} has {count} rates, but {len(self.delay_steps)} delay_steps need {len(self.delay_steps) + 1}. Add or remove some."
+            for key, count in rates.items()
+            if count not in (1, len(self.delay_steps) + 1)
+        ]
+        if any(a >= b for a, b in pairwise([timedelta(0), *self.delay_steps])):
+            faults.append("delay_steps must rise from above 0. Sort them.")
+        if not (self.cost_per_minute or self.columns.late_cost):
+            faults.append("there are no costs. Add [cost_per_minute], or name a late_cost column.")
+        return faults

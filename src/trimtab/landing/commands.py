@@ -1,0 +1,110 @@
+"""`solve`, `check` and `train`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from trimtab.files import limits
+from trimtab.files.errors import InputError, choose
+from trimtab.files.format import TableFormat
+from trimtab.files.stored import MODEL_FILE
+from trimtab.landing import report, rules
+from trimtab.landing.fcfs import first_come_first_served
+from trimtab.landing.flights import read_airport, read_flights
+from trimtab.landing.orlib import read_orlib
+from trimtab.landing.paper import methods as paper
+from trimtab.landing.results import Checked, Solved, TrainedPolicy
+from trimtab.landing.schedules import landings, read_schedule, schedule_csv
+from trimtab.landing.traffic import Traffic
+from trimtab.report.result import Output
+from trimtab.search.budget import Budget, check_seed
+
+
+def load(flights: str | Path, runways: int | None, airport: str | Path | None) -> tuple[Traffic, TableFormat]:
+    if runways is not None and not 1 <= runways <= limits.RUNWAYS:
+        raise InputError(f"The number of runways is {runways}, but it should be from 1 to {limits.RUNWAYS}.")
+    if airport is None:
+        return read_orlib(Path(flights), runways or 1), TableFormat()
+    settings = read_airport(airport, runways)
+    return read_flights(flights, settings), settings
+
+
+def solve(
+    flights: str | Path,
+    out: str | Path | None = None,
+    *,
+    runways: int | None = None,
+    airport: str | Path | None = None,
+    method: str = "auto",
+    policy: str | Path | None = None,
+    seed: int = 0,
+    time_limit: float | None = None,
+) -> Solved:
+    """Schedule an OR-Library file, or a table of flights under an airport file."""
+    method = choose("method", method, ["auto", "fcfs", *paper.METHODS]).replace("auto", "dqn-pso")
+    if policy is not None and not method.startswith(("ddpg", "dqn")):
+        raise InputError(f"The {method} method uses no policy. Choose --method ddpg, dqn or dqn-pso, or drop --policy.")
+    traffic, _ = load(flights, runways, airport)
+    output = Output(out, ["schedule.csv"])
+    budget, rng = Budget(time_limit), np.random.default_rng(check_seed(seed))
+    baseline = first_come_first_served(traffic)
+    schedule, history = (
+        (baseline, []) if method == "fcfs" else paper.paper_schedule(traffic, method, policy, rng, budget)
+    )
+    valid = not rules.faults(traffic, schedule)
+    result = Solved(
+        status="feasible" if valid else "unknown",
+        method=method,
+        cost=round(traffic.costs(schedule.time).sum(), 6) if valid else None,
+        fcfs_cost=round(traffic.costs(baseline.time).sum(), 6),
+        fcfs_keeps_rules=not rules.faults(traffic, baseline),
+        solve_seconds=budget.elapsed,
+        flights=len(traffic),
+        runways=traffic.runways,
+        skipped=traffic.skipped,
+        schedule=landings(traffic, schedule) if valid else [],
+    )
+    output.write(
+        result,
+        lambda: report.solved_page(Path(flights).name, traffic, result, schedule, baseline, history),
+        {"schedule.csv": schedule_csv(result.schedule) if valid else None},
+    )
+    return result
+
+
+def check(
+    flights: str | Path, schedule: str | Path, *, runways: int | None = None, airport: str | Path | None = None
+) -> Checked:
+    """Check a schedule, from any source, against every rule."""
+    traffic, form = load(flights, runways, airport)
+    read, faults = read_schedule(schedule, traffic, form.model_copy(update={"encoding": None, "sheet": None}))
+    cost = None if faults else round(traffic.costs(read.time).sum(), 6)
+    faults = faults or rules.faults(traffic, read)
+    return Checked(valid=not faults, cost=cost, faults=faults, skipped=traffic.skipped)
+
+
+def train(
+    method: str,
+    out: str | Path | None = None,
+    *,
+    seed: int = 0,
+    time_limit: float | None = None,
+    episodes: int = paper.EPISODES,
+) -> TrainedPolicy:
+    """Train a "ddpg" or "dqn" policy on generated traffic, and rerun the paper's experiment with it."""
+    method, output = choose("method", method, ["ddpg", "dqn"]), Output(out, [MODEL_FILE])
+    budget, (learning, testing) = Budget(time_limit), np.random.default_rng(check_seed(seed)).spawn(2)
+
+    from trimtab.landing.paper.cases import varied_cases
+    from trimtab.landing.paper.experiments import mean_costs
+    from trimtab.landing.paper.training import train_policy
+
+    policy, history = train_policy(method, varied_cases, episodes, learning, budget)
+    result = TrainedPolicy(
+        method=method,
+        episodes=int(history[-1]["episodes"]),
+        seconds=budget.elapsed,
+        mean_costs=mean_costs(policy, testing),
+    )
+    output.write(result, lambda: report.trained_page(result, history), {MODEL_FILE: policy.to_bytes()})
+    return result

@@ -1,0 +1,228 @@
+"""A table of flights, read under an airport file."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from trimtab.files import limits
+from trimtab.files.errors import InputError, refuse, suggest
+from trimtab.files.settings import read_settings
+from trimtab.files.tables import LINE, Paths, open_tables, whole_table
+from trimtab.files.text import match_name
+from trimtab.files.times import read_times
+from trimtab.landing.airport import SKIP, Airport
+from trimtab.landing.cells import Cells
+from trimtab.landing.clock import Clock
+from trimtab.landing.traffic import Skipped, Traffic
+from trimtab.landing.wake import CLASS_WORDS
+
+_OBSERVED_NAMES = ["landing_observed", "observed", "ALDT", "ATA"]
+
+
+def read_airport(path: str | Path, runways: int | None) -> Airport:
+    airport = read_settings(path, Airport)
+    if runways is None or runways == len(airport.runways):
+        return airport
+    if airport.closures or airport.dependent_runways or airport.runway_classes or airport.columns.runways:
+        raise InputError(
+            f"{path}: it has rules for {len(airport.runways)} named runways, so --runways {runways} cannot apply. Edit its runways."
+        )
+    spare = [
+        name
+        for number in range(len(airport.runways) + 1, 3 * limits.RUNWAYS)
+        if (name := str(number)) not in airport.runways
+    ]
+    return airport.model_copy(update={"runways": [*airport.runways, *spare][:runways]})
+
+
+def read_flights(paths: Paths, airport: Airport) -> Traffic:
+    columns = airport.columns
+    wanted = [name for value in dict(columns).values() for name in ([value] if isinstance(value, str) else value or [])]
+    tables = open_tables(paths, wanted, airport)
+    guess = (
+        None
+        if columns.observed
+        else next((name for name in _OBSERVED_NAMES if all(t.find(name) for t in tables)), None)
+    )
+    place = ", ".join(table.place for table in tables)
+    cells = Cells(whole_table(tables, [*wanted, *filter(None, [guess])], limits.FLIGHTS, "flights"), place, airport)
+
+    targets = cells.moments(columns.target)
+    if targets.values.null_count() == len(cells.rows):
+        raise InputError(
+            f"{place}: {columns.target!r} holds no times; it starts with {cells.text(columns.target)[0]!r}. Name another column."
+        )
+    clock, target = Clock.of_targets(targets)
+    target += airport.target_offset.total_seconds()
+    lines = cells.rows[LINE].to_numpy()
+    ids = np.array([name or f"line {line}" for name, line in zip(cells.text(columns.id), lines, strict=True)], object)
+    kind, reasons = _classes_and_skips(cells, airport, target)
+    skipped = [Skipped(int(lines[i]), ids[i], reason) for i, reason in reasons.items()]
+    kept = np.setdiff1d(np.arange(len(ids)), list(reasons))
+    if not len(kept):
+        raise InputError(f"{place}: no flight can be scheduled. On line {skipped[0].line}, {skipped[0].reason}.")
+    airport = airport.model_copy(update={"date_order": airport.date_order or targets.date_order})
+    cells, target, kind = Cells(cells.rows[kept], place, airport), target[kept], kind[kept]
+    observed = (
+        cells.times(columns.observed, clock, target) if not guess else _unnamed_times(cells, guess, clock, target)
+    )
+    earliest, latest = _windows(cells, airport, clock, target)
+    early_cost, late_costs = _costs(cells, airport, kind)
+    traffic = Traffic(
+        ids=ids[kept],
+        earliest=earliest,
+        target=target,
+        latest=latest,
+        early_cost=early_cost,
+        late_costs=late_costs,
+        kind=kind,
+        allowed=_allowed(cells, airport, kind),
+        lines=lines[kept],
+        observed=observed,
+        separation=np.array(
+            [[row[follower] for follower in airport.seconds] for row in airport.seconds.values()], float
+        ),
+        runways=airport.runways,
+        runway_gaps=_runway_gaps(airport),
+        delay_steps=np.array([0, *(step.total_seconds() for step in airport.delay_steps)], float),
+        max_shift=airport.max_shift,
+        kinds=list(airport.seconds),
+        clock=clock,
+        skipped=skipped,
+    )
+    return replace(traffic, closures=_closures(airport, traffic))
+
+
+def _index(name: str, names: list[str]) -> int | None:
+    return None if (found := match_name(name, names)) is None else names.index(found)
+
+
+def _classes_and_skips(cells: Cells, airport: Airport, target: np.ndarray) -> tuple[np.ndarray, dict[int, str]]:
+    classes = list(airport.seconds)
+    codes, written = cells.text(airport.columns.wake), cells.text(airport.columns.target)
+    known = {name: name for name in classes} | airport.wake_codes
+    known = {
+        word: name for word, name in CLASS_WORDS.items() if name in classes and not match_name(word, known)
+    } | known
+    meaning = {code: known.get(match_name(code, known) or "", code) for code in set(codes)}
+    index = {code: _index(name, classes) for code, name in meaning.items()}
+    reasons, unknown = {}, {}  # type: ignore[var-annotated]
+    for row, code in enumerate(codes):
+        if np.isnan(target[row]):
+            reasons[row] = f"its target {written[row]!r} is not a time" if written[row] else "it has no target time"
+        elif not code or meaning[code].lower() == SKIP:
+            reasons[row] = f"wake_codes skips {code!r}" if code else "it has no wake class"
+        elif index[code] is None:
+            unknown.setdefault(code, row)
+    remedy = f'Under [wake_codes], map it to one of {", ".join(classes)}, or to "{SKIP}".'
+    refuse(cells.place, [f"{cells.at(row)}: {code!r} is not a wake class. {remedy}" for code, row in unknown.items()])
+    return np.array([index[code] or 0 for code in codes], np.int64), reasons
+
+
+def _unnamed_times(cells: Cells, column: str, clock: Clock, near: np.ndarray) -> np.ndarray:
+    """A column that the airport file did not ask for is no reason to refuse the table."""
+    try:
+        return cells.times(column, clock, near)
+    except InputError:
+        return np.full(len(near), np.nan)
+
+
+def _first_known(*choices: np.ndarray) -> np.ndarray:
+    return choices[0] if len(choices) == 1 else np.where(np.isnan(choices[0]), _first_known(*choices[1:]), choices[0])
+
+
+def _windows(cells: Cells, airport: Airport, clock: Clock, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    columns = airport.columns
+    fixed, first, last = (
+        cells.times(name, clock, target) for name in (columns.fixed_time, columns.earliest, columns.latest)
+    )
+    earliest = _first_known(fixed, first, target - airport.max_advance.total_seconds())
+    latest = _first_known(fixed, last, target + airport.max_delay.total_seconds())
+    reversed_rows = np.flatnonzero(earliest > latest)
+    refuse(cells.place, [f"{cells.at(i)}: the earliest time is after the latest. Correct one." for i in reversed_rows])
+    return earliest, latest
+
+
+def _costs(cells: Cells, airport: Airport, kind: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Per second: the cost of being early, and what each delay step adds to the cost of being late."""
+    classes = list(airport.seconds)
+    by_class = np.full((len(classes), 2 + len(airport.delay_steps)), np.nan)
+    for name, cost in airport.cost_per_minute.items():
+        row = by_class[_index(name, classes)]
+        row[0], row[1:] = cost.early, cost.late
+    early = _first_known(cells.numbers(airport.columns.early_cost), by_class[kind, 0])
+    if not (airport.max_advance or airport.columns.earliest):
+        early = np.nan_to_num(early)
+    own = [cells.numbers(name) for name in airport.columns.late_cost] or [cells.numbers(None)]
+    late = _first_known(np.transpose(own), by_class[kind, 1:])
+    added = np.diff(late, prepend=0)
+    unpriced = {classes[kind[i]]: i for i in np.flatnonzero(np.isnan(early + late.sum(axis=1)))[::-1]}
+    falling = np.flatnonzero((added < 0).any(axis=1) | (early < 0))
+    refuse(
+        cells.place,
+        [
+            f"{cells.at(i)}: this flight lacks an early or a late cost. Add class {name} to [cost_per_minute]."
+            for name, i in unpriced.items()
+        ]
+        + [
+            f"{cells.at(i)}: a cost is negative, or falls as the delay grows. Rates must rise or stay level."
+            for i in falling
+        ],
+    )
+    return early / 60, added / 60
+
+
+def _allowed(cells: Cells, airport: Airport, kind: np.ndarray) -> np.ndarray:
+    classes = list(airport.seconds)
+    allowed = np.ones((len(kind), len(airport.runways)), bool)
+    for runway, names in airport.runway_classes.items():
+        allowed[:, _index(runway, airport.runways)] = np.isin(kind, [_index(name, classes) or 0 for name in names])
+    listed = cells.text(airport.columns.runways)
+    for text in set(listed) - {""}:
+        names = [text] if match_name(text, airport.runways) else re.findall(r"[^\s,;|/]+", text)
+        places = [_index(name, airport.runways) for name in names]
+        if None in places:
+            name = names[places.index(None)]
+            raise InputError(
+                f"{cells.place}, {cells.at(np.argmax(listed == text))}: {name!r} is not a runway. {suggest(name, airport.runways)}"
+            )
+        allowed[listed == text] &= np.isin(np.arange(len(airport.runways)), np.array(places))
+    barred = np.flatnonzero(~allowed.any(axis=1))
+    refuse(cells.place, [f"{cells.at(i)}: no runway is open to this flight. Allow it one." for i in barred])
+    return allowed
+
+
+def _runway_gaps(airport: Airport) -> np.ndarray:
+    gaps = np.zeros((len(airport.runways),) * 2)
+    for dependency in airport.dependent_runways:
+        pairs = np.ix_(*[[_index(name, airport.runways) or 0 for name in dependency.runways]] * 2)
+        gaps[pairs] = np.maximum(gaps[pairs], dependency.gap.total_seconds())
+    np.fill_diagonal(gaps, 0)
+    return gaps
+
+
+def _closures(airport: Airport, traffic: Traffic) -> np.ndarray:
+    """A closure given in clock times holds on every day. Those that overlap are merged."""
+    spans = []
+    for number, closure in enumerate(airport.closures, 1):
+        what = f"closure {number} of the airport file"
+        ends = read_times(pl.Series("closure", [closure.start, closure.end]), pl.Series([1, 2]), what, airport)
+        days = (
+            [0.0] if ends.dated else np.arange(traffic.earliest.min() - 86_400, traffic.latest.max() + 86_400, 43_200)
+        )
+        for day in days:
+            start = traffic.clock.read(ends, np.full(2, day), what)[0]
+            end = traffic.clock.read(ends, np.full(2, start + 43_200), what)[1]
+            if not start < end:
+                raise InputError(f"{what}: {closure.start!r} to {closure.end!r} is not a span of time. Correct it.")
+            spans.append([_index(closure.runway, airport.runways) or 0, start, end])
+    merged: list[list[float]] = []
+    for runway, start, end in sorted(spans):
+        if merged and merged[-1][0] == runway and start <= merged[-1][2]:
+            merged[-1][2] = max(merged[-1][2], end)
+        else:
+            merged.append([runway, start, end])
+    return np.array(sorted(merged, key=lambda span: span[1]), float).reshape(-1, 3)

@@ -1,0 +1,39 @@
+"""The paper's methods on whole traffic."""
+
+from pathlib import Path
+
+import numpy as np
+
+from trimtab.landing.paper.cases import cases_from
+from trimtab.landing.paper.swarm import swarm_times
+from trimtab.landing.paper.windows import Windows, slide
+from trimtab.landing.traffic import Schedule, Traffic
+from trimtab.search.budget import Budget
+
+EPISODES = 30_000
+METHODS = ["pso", "ddpg", "dqn", "dqn-pso"]
+
+
+def paper_schedule(
+    traffic: Traffic, method: str, policy_path: str | Path | None, rng: np.random.Generator, budget: Budget
+) -> tuple[Schedule, list[dict[str, float]]]:
+    """The schedule and, if a policy had to be trained on this traffic first, its training history."""
+    if method == "pso":
+        return slide(traffic, lambda windows: swarm_times(windows, rng, budget)), []
+
+    from trimtab.landing.paper.policies import Policy
+    from trimtab.landing.paper.training import train_policy
+
+    learner = method.removesuffix("-pso")
+    if policy_path is None:
+        policy, history = train_policy(learner, cases_from(traffic), EPISODES, rng, budget.share(0.7))
+    else:
+        policy, history = Policy.load(policy_path, learner), []
+
+    def times(windows: Windows) -> np.ndarray:
+        budget.report("Scheduling window by window")
+        return (
+            swarm_times(windows, rng, budget, policy.seeds(windows)) if method == "dqn-pso" else policy.times(windows)
+        )
+
+    return slide(traffic, times, policy.window), history

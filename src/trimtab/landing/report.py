@@ -1,0 +1,151 @@
+"""The landing reports."""
+
+import numpy as np
+
+from trimtab.landing.results import Solved, TrainedPolicy
+from trimtab.landing.rules import shifts
+from trimtab.landing.traffic import Schedule, Traffic
+from trimtab.report.charts import ALERT, BASELINE, COLOURS, Chart, bars, line, listed, plain, training_curves
+from trimtab.report.page import Grid, Page, Section, shown
+
+FOOTNOTE = "trimtab is for planning and study. It is not certified for air traffic control."
+History = list[dict[str, float]]
+
+
+def solved_page(
+    name: str, traffic: Traffic, result: Solved, schedule: Schedule, baseline: Schedule, history: History
+) -> Page:
+    sections = schedule_sections(traffic, schedule, baseline) if result.succeeded else []
+    sections += [
+        Section("Training", _training(history) if history else []),
+        Section(
+            "Skipped flights",
+            [Grid(["Line", "Flight", "Why"], [[s.line, s.id, s.reason] for s in result.skipped])]
+            * bool(result.skipped),
+        ),
+    ]
+    figures = {
+        "Cost": shown(result.cost, 7),
+        "FCFS" if result.fcfs_keeps_rules else "FCFS, which breaks a rule": shown(result.fcfs_cost, 7),
+        "Status": result.status,
+        "Method": result.method,
+    }
+    return Page(
+        f"Landing schedule for {name}",
+        result.headline(),
+        "good" if result.succeeded else "bad",
+        figures,
+        sections,
+        FOOTNOTE,
+    )
+
+
+def schedule_sections(traffic: Traffic, schedule: Schedule, baseline: Schedule) -> list[Section]:
+    delay, costs, moved, show = (
+        schedule.time - traffic.target,
+        traffic.costs(schedule.time),
+        shifts(traffic, schedule),
+        traffic.clock.show,
+    )
+    order, unit = traffic.arrival_order, traffic.clock.unit
+    when = traffic.clock.plotted(traffic.target[order])
+    running = [
+        line("FCFS", when, traffic.costs(baseline.time)[order].cumsum(), BASELINE),
+        line("this schedule", when, costs[order].cumsum(), COLOURS[0]),
+    ]
+    worst = [
+        [
+            traffic.ids[i],
+            str(show(traffic.target[i])),
+            str(show(schedule.time[i])),
+            delay[i],
+            baseline.time[i] - traffic.target[i],
+            int(moved[i]),
+            costs[i],
+        ]
+        for i in np.argsort(-delay, kind="stable")[:10]
+        if delay[i] > 0
+    ]
+    header = ["Flight", "Target", "Lands", f"Delay, {unit}", "Under FCFS", "Places lost", "Cost"]
+    return [
+        Section(
+            "Runway timelines",
+            ["Each dot is a landing. Drag across a chart to zoom in.", *_timelines(traffic, schedule)],
+        ),
+        Section("Cost against FCFS", [Chart("Cost so far, by target time", "", "cost", running)]),
+        Section("The worst-treated flights", [Grid(header, worst)] if worst else ["No flight is late."]),
+    ]
+
+
+def _timelines(traffic: Traffic, schedule: Schedule) -> list[Chart]:
+    plotted, delay = traffic.clock.plotted, schedule.time - traffic.target
+    group = traffic.kind if traffic.kinds else np.zeros(len(traffic), int)
+    first, last = schedule.time.min(), schedule.time.max()
+    span = np.array([first, last]) + np.array([-0.02, 0.02]) * max(last - first, 1)
+    charts = []
+    for runway, name in enumerate(traffic.runways):
+        dots = [
+            {
+                "type": "scatter",
+                "mode": "markers",
+                "name": plain(label),
+                "x": listed(plotted(schedule.time[flights])),
+                "y": listed(delay[flights]),
+                "text": listed(traffic.ids[flights]),
+                "marker": {"color": COLOURS[kind % len(COLOURS)], "size": 5 if len(traffic) > 200 else 8},
+            }
+            for kind, label in enumerate(traffic.kinds or ["landings"])
+            if (flights := (schedule.runway == runway) & (group == kind)).any()
+        ]
+        closed = [
+            {
+                "type": "rect",
+                "yref": "paper",
+                "y0": 0,
+                "y1": 1,
+                "fillcolor": ALERT,
+                "opacity": 0.12,
+                "line": {"width": 0},
+            }
+            | dict(zip(["x0", "x1"], listed(plotted(closure[1:])), strict=True))
+            for closure in traffic.closures[traffic.closures[:, 0] == runway]
+        ]
+        layout = {"shapes": closed, "height": 260, "xaxis": {"range": listed(plotted(span))}}
+        charts.append(Chart(f"Runway {name}", "landing time", f"delay, {traffic.clock.unit}", dots, layout=layout))
+    return charts
+
+
+def trained_page(result: TrainedPolicy, history: History) -> Page:
+    costs = result.mean_costs
+    sections = [
+        Section(
+            "On 1,000 unseen 4-aircraft cases",
+            [
+                "The optimum comes from trying every order. Each swarm gets the same number of evaluations.",
+                Chart("Mean cost", "", "cost", [bars("mean cost", list(costs), list(costs.values()))]),
+            ],
+        ),
+        Section("Training", _training(history)),
+    ]
+    tone = "good" if costs[result.method.upper()] < costs["FCFS"] else "bad"
+    figures = {name: shown(cost, 4) for name, cost in costs.items()}
+    return Page(
+        f"A {result.method.upper()} landing policy", result.summary().splitlines()[0], tone, figures, sections, FOOTNOTE
+    )
+
+
+def _training(history: History) -> list[Chart | list[Chart]]:
+    episodes = [row["episodes"] for row in history]
+    lines = [
+        line(label, episodes, [row[key] for row in history], colour)
+        for label, key, colour in [("FCFS", "fcfs_cost", BASELINE), ("the policy", "cost", COLOURS[0])]
+    ]
+    titles = {
+        "actor_value": "The actor's value",
+        "critic_loss": "The critic's loss",
+        "value_loss": "The Q network's loss",
+    }
+    return [
+        Chart("Mean cost per 100 episodes", "episodes", "cost", lines),
+        training_curves(history, "episodes", titles),
+    ]

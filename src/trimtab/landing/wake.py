@@ -1,0 +1,37 @@
+"""Built-in wake separations for arrivals. `docs/landing-files.md` names their sources."""
+
+import math
+from collections.abc import Mapping
+
+from trimtab.files.text import match_name
+
+RADAR_MILES = 3
+"""The least spacing where no wake minimum applies."""
+
+# Nautical miles from each leader to each follower, in the order of the keys.
+_MILES = {
+    "icao": {"J": [0, 6, 7, 8], "H": [0, 4, 5, 6], "M": [0, 0, 0, 5], "L": [0, 0, 0, 0]},
+    "recat-eu": {
+        "A": [3, 4, 5, 5, 6, 8],
+        "B": [0, 3, 4, 4, 5, 7],
+        "C": [0, 0, 3, 3, 4, 6],
+        "D": [0, 0, 0, 0, 0, 5],
+        "E": [0, 0, 0, 0, 0, 4],
+        "F": [0, 0, 0, 0, 0, 3],
+    },
+}
+_ASSUMED_KNOTS = {"J": 150, "H": 150, "M": 135, "L": 110, "A": 150, "B": 150, "C": 145, "D": 140, "E": 130, "F": 110}
+CLASS_WORDS = {"Super": "J", "Heavy": "H", "Medium": "M", "Light": "L"}
+
+
+def standard_separations(standard: str, knots: Mapping[str, float], occupancy: float) -> dict[str, dict[str, float]]:
+    """Whole seconds: the distance at the follower's approach speed, and at least the runway occupancy time."""
+    miles = _MILES[standard]
+    speed = _ASSUMED_KNOTS | {match_name(name, miles) or name: value for name, value in knots.items()}
+    return {
+        leader: {
+            follower: math.ceil(max(3600 * max(distance, RADAR_MILES) / speed[follower], occupancy))
+            for follower, distance in zip(miles, row, strict=True)
+        }
+        for leader, row in miles.items()
+    }
