@@ -1,0 +1,45 @@
+"""The command line. Each command calls one function, which it imports only when it runs."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trimtab.cli import design, landing, plant
+from trimtab.cli.common import Json, Seed, TimeLimit, run
+
+app = typer.Typer(
+    help="Turn an engineer's own file into a better decision, and show the evidence.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(plant.app, name="plant", no_args_is_help=True, help="Learn setpoint advice from a plant's log.")
+app.add_typer(design.app, name="design", no_args_is_help=True, help="Tune a machine against its equations of motion.")
+app.add_typer(landing.app, name="landing", no_args_is_help=True, help="Schedule aircraft onto runways.")
+
+
+class Job(StrEnum):
+    plant = "plant"
+    design = "design"
+    landing = "landing"
+
+
+@app.command()
+def demo(
+    job: Annotated[Job | None, typer.Argument(help="One job, or all three if left out.", case_sensitive=False)] = None,
+    out: Annotated[Path, typer.Option(help="The folder for the examples and their reports.")] = Path("trimtab-demo"),
+    seed: Seed = 0,
+    time_limit: TimeLimit = None,
+    json: Json = False,
+) -> None:
+    """Run the jobs on generated examples."""
+    from trimtab.cli.demo import run_demos
+
+    run(lambda: run_demos(job and job.value, out, seed, time_limit), json, out)
+
+
+def main() -> None:
+    app()

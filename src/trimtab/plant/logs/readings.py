@@ -1,0 +1,149 @@
+"""Each column's readings from all of a log's tables, in time order, one for each time stamp."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import NamedTuple
+
+import numpy as np
+
+from trimtab.files.errors import InputError, refuse, suggest
+from trimtab.files.format import TableFormat
+from trimtab.files.text import match_name
+from trimtab.files.times import SECOND, Times, moment, read_times
+from trimtab.plant.logs.sources import Cells, Source
+from trimtab.plant.logs.tally import Tally
+
+HOUR = 3600 * SECOND
+SHARED_STAMP = "shares its time stamp with an earlier, different reading"
+
+
+class Series(NamedTuple):
+    times: np.ndarray
+    values: np.ndarray
+
+
+@dataclass
+class Readings:
+    series: dict[str, Series]
+    stamps: np.ndarray
+    """Every distinct time at which something was recorded."""
+    rows: int
+    zone: tzinfo | None
+    dated: bool
+    form: TableFormat
+    """The settings, with what the log settled by itself filled in."""
+
+
+def read_readings(
+    sources: list[Source], time: str, columns: list[str], form: TableFormat, good: list[str], tally: Tally
+) -> Readings:
+    place = ", ".join(source.table.place for source in sources[:3])
+    absent = [name for name in columns if not any(match_name(name, source.names) for source in sources)]
+    first = sources[0]
+    refuse(
+        place,
+        [
+            f"there is no tag {name!r}. {suggest(name, first.names)}" if first.layout else first.table.missing(name)
+            for name in absent
+        ],
+    )
+    useful = [source for source in sources if any(match_name(name, source.names) for name in columns)]
+    tables = [cells for source in useful if (cells := source.read(time, columns, form.decimal, good, tally))]
+    if not tables:
+        raise InputError(f"{place}: there is a header, but no rows. Export the log again.")
+    times, order = _times_of(tables, form)
+    if len({(bool(read.zone), read.dated) for read in times}) > 1:
+        raise InputError(
+            f"{place}: some files' times have a date or a time zone that others lack. Set time_zone, or export them alike."
+        )
+
+    parts: dict[str, list[Series]] = defaultdict(list)
+    stamps = []
+    for cells, read in zip(tables, times, strict=True):
+        when, known = read.values.fill_null(0).to_numpy(), read.values.is_not_null().to_numpy()
+        tally.rows(len(known) - known.sum(), f"no time in {time!r}")
+        if read.dated and not read.zone and cells.groups is None:
+            known = known & ~_repeated_hours(when, known, tally)
+        stamps.append(when if (every := known.all()) else when[known])
+        for name in list(cells.values):
+            rows, values = cells.rows.pop(name), cells.values.pop(name)
+            kept = slice(None) if every else known if rows is None else known[rows]
+            parts[name].append(Series(stamps[-1] if rows is None else when[rows][kept], values[kept]))
+    all_stamps = stamps[0] if len(stamps) == 1 else np.concatenate(stamps)
+    series = {name: _in_order(name, parts.pop(name, []), tally) for name in columns}
+    settled = {"date_order": form.date_order or order, "decimal": form.decimal or tables[0].decimal}
+    distinct = all_stamps if _rising(all_stamps) else _distinct(np.sort(all_stamps))
+    return Readings(
+        series,
+        distinct,
+        sum(len(t.lines) for t in tables),
+        times[0].zone,
+        times[0].dated,
+        form.model_copy(update=settled),
+    )
+
+
+def _distinct(ordered: np.ndarray) -> np.ndarray:
+    return ordered[np.r_[True, ordered[1:] != ordered[:-1]]]
+
+
+def _rising(times: np.ndarray) -> bool:
+    return bool((times[1:] > times[:-1]).all())
+
+
+def _times_of(tables: list[Cells], form: TableFormat) -> tuple[list[Times], str | None]:
+    """A file whose dates are ambiguous takes the order that the other files show."""
+    read: dict[int, Times] = {}
+    for last_try in (False, True):
+        orders = {times.date_order for times in read.values()} - {None}
+        form = form.model_copy(update={"date_order": form.date_order or (orders.pop() if len(orders) == 1 else None)})
+        for index, cells in enumerate(tables):
+            try:
+                read[index] = read.get(index) or read_times(cells.time, cells.lines, cells.place, form, cells.groups)
+            except InputError:
+                if last_try or len(tables) == 1:
+                    raise
+    for index, cells in enumerate(tables):
+        written = cells.time.is_not_null()
+        unread = written & read[index].values.is_null()
+        if unread.sum() * 2 > written.sum() or not written.any():
+            row = int(unread.arg_max() or 0)
+            raise InputError(
+                f"{cells.place}, line {cells.lines[row]}: {cells.time[row]!r} in {cells.time.name!r} is not a time, nor are "
+                "most others. Name the right column as time, or write times like 2025-03-31 14:05:00."
+            )
+        cells.time = cells.time.clear()
+    return [read[index] for index in range(len(tables))], form.date_order
+
+
+def _repeated_hours(when: np.ndarray, known: np.ndarray, tally: Tally) -> np.ndarray:
+    """Where a log that is otherwise in order goes back an hour at night. Without a zone, those rows have no place."""
+    times = when if known.all() else when[known]
+    steps = np.diff(times)
+    back, repeated = np.flatnonzero(steps < 0), np.zeros(len(when), bool)
+    if len(back) * 100 < len(times) + 100:
+        for row in back[(steps[back] >= -HOUR) & (steps[back] <= -HOUR // 2)]:
+            if (moment(times[row + 1]).hour + 1) % 24 <= 4:
+                repeated |= known & (when >= times[row + 1]) & (when <= times[row])
+    tally.rows(repeated.sum(), "the clock went back an hour; set time_zone to keep these")
+    return repeated
+
+
+def _in_order(name: str, parts: list[Series], tally: Tally) -> Series:
+    """A repeated stamp keeps its first reading. Where repeats are rare, readings that disagree are all distrusted."""
+    blank = Series(np.zeros(0, np.int64), np.zeros(0))
+    times, values = parts[0] if len(parts) == 1 else map(np.concatenate, zip(blank, *parts, strict=True))
+    if _rising(times):
+        return Series(times, values)
+    order = np.argsort(times, kind="stable")
+    times, values = times[order], values[order]
+    first = np.r_[True, times[1:] != times[:-1]]
+    stamp, kept = np.cumsum(first) - 1, values[first]
+    differs = ~first & ~np.isclose(values, kept[stamp], rtol=1e-9, atol=0, equal_nan=True)
+    tally.cells((~first & ~differs).sum(), name, "repeats a reading")
+    tally.cells(differs.sum(), name, SHARED_STAMP)
+    if len(disputed := np.unique(stamp[differs])) * 20 < len(kept):
+        tally.cells(np.isfinite(kept[disputed]).sum(), name, "another reading with its time stamp disagrees")
+        kept[disputed] = np.nan
+    return Series(times[first], kept)

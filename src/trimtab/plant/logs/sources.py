@@ -1,0 +1,158 @@
+"""A table of a log, wide or long, as the readings in each of its columns."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from trimtab.files import limits
+from trimtab.files.errors import InputError
+from trimtab.files.numbers import NumberReader, Numbers
+from trimtab.files.tables import LINE, Table
+from trimtab.files.text import match_name
+from trimtab.plant.logs import quality
+from trimtab.plant.logs.tally import Tally
+from trimtab.plant.spec import LongLayout
+
+TAG_NAMES = [
+    "tag",
+    "tag name",
+    "var name",
+    "name",
+    "point",
+    "point name",
+    "variable",
+    "signal",
+    "sensor",
+    "item",
+    "tag id",
+]
+VALUE_NAMES = ["value", "var value", "tag value", "val", "reading"]
+_RUNTIME_OFF = ["$RT_OFF$", "$RT_DIS$", "$RT_ERR$"]
+"""WinCC's markers for the recorder stopping or losing its connection."""
+
+
+@dataclass
+class Cells:
+    """One table's rows, with times still as written."""
+
+    place: str
+    time: pl.Series
+    lines: pl.Series
+    values: dict[str, np.ndarray] = field(default_factory=dict)
+    """NaN is a failed reading, which ends the one before it."""
+    rows: dict[str, np.ndarray | None] = field(default_factory=dict)
+    """Which rows each column's values are from. None for all."""
+    groups: pl.Series | None = None
+    decimal: str | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    table: Table
+    layout: LongLayout | None
+
+    @staticmethod
+    def of(table: Table, layout: LongLayout | None) -> "Source":
+        """A table is long if it has the columns of `layout`, or a tag and a value column under their usual names."""
+        if layout and (table.find(layout.tag) or table.find(layout.value)):
+            return Source(table, layout)
+        tag, value, code = (
+            next(filter(None, map(table.find, names)), None) for names in (TAG_NAMES, VALUE_NAMES, quality.NAMES)
+        )
+        return Source(table, LongLayout(tag=tag, value=value, quality=code) if tag and value else None)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The columns of a wide table, or the tags of a long one."""
+        if not self.layout:
+            return self.table.names
+        tags: dict[str, None] = {}
+        for batch in self.table.batches([self.layout.tag]):
+            tags |= dict.fromkeys(batch.to_series(1).unique(maintain_order=True).cast(pl.String).str.strip_chars())
+            limits.check_limit(
+                self.table.place, "or more tags", len(tags), limits.COLUMNS, "Export only the tags that matter."
+            )
+        return [tag for tag in tags if tag and not tag.startswith("$RT_")]
+
+    def read(self, time: str, columns: list[str], decimal: str | None, good: list[str], tally: Tally) -> Cells | None:
+        """Those of `columns` that this table has. None if it has no rows."""
+        found = {column: name for column in columns if (name := match_name(column, self.names))}
+        if self.layout:
+            numeric, codes = [self.layout.value], {self.layout.value: self.layout.quality}
+        else:
+            numeric, codes = list(found), {column: self._quality_of(name) for column, name in found.items()}
+        labels = [*filter(None, codes.values()), *([self.layout.tag] if self.layout else [])]
+        reader, others = NumberReader(self.table.place, decimal), []
+        parts: dict[str, list[Numbers]] = defaultdict(list)
+        for batch in self.table.batches([time, *numeric, *labels]):
+            rows = batch.with_columns(
+                batch[name].cast(pl.String).str.strip_chars().cast(pl.Categorical) for name in labels
+            )
+            if self.layout:
+                rows = rows.filter(rows[self.layout.tag].is_in([*found.values(), *_RUNTIME_OFF]))
+            others.append(rows.drop(name for name in numeric if name != time))
+            for name, numbers in reader.read([rows[name] for name in numeric], rows[LINE]).items():
+                parts[name].append(numbers)
+                tally.refused(name, numbers)
+            count = sum(map(len, others)) * len(numeric)
+            limits.check_limit(self.table.place, "or more cells", count, limits.LOG_CELLS, "Use fewer rows or columns.")
+        if not sum(map(len, others)):
+            return None
+        rest = pl.concat(others)
+        cells = Cells(
+            self.table.place, rest[time], rest[LINE], decimal=next(iter(reader.seen)) if len(reader.seen) == 1 else None
+        )
+        for name in numeric:
+            chunks = parts.pop(name)
+            values, empty = np.concatenate([n.values for n in chunks]), np.concatenate([n.empty for n in chunks])
+            self._check_numeric(name, values, chunks)
+            bad = (
+                quality.bad_quality(rest[code], good, self.table.place)
+                if (code := codes[name])
+                else np.zeros(len(values), bool)
+            )
+            if self.layout:
+                cells.groups = rest[self.layout.tag]
+                _split_by_tag(cells, found, values, bad, tally)
+            else:
+                tally.cells((bad & ~np.isnan(values)).sum(), name, "bad quality")
+                values[bad], written = np.nan, bad | ~empty
+                cells.rows[name] = None if written.all() else np.flatnonzero(written).astype(np.int32)
+                cells.values[name] = values if written.all() else values[written]
+        return cells
+
+    def _quality_of(self, name: str) -> str | None:
+        return next(
+            (self._quality_columns[key] for key in (name, name.removesuffix(".Value")) if key in self._quality_columns),
+            None,
+        )
+
+    @cached_property
+    def _quality_columns(self) -> dict[str, str]:
+        """In a wide table, `FI101.Quality` or `FI101 quality` holds the codes of `FI101`."""
+        return {
+            name[:-7].rstrip(" ._-/"): name
+            for name in self.names
+            if name.lower().endswith("quality") and name[-8:-7] in list(" .")
+        }
+
+    def _check_numeric(self, name: str, values: np.ndarray, chunks: list[Numbers]) -> None:
+        texts = [text for numbers in chunks for text in numbers.refused]
+        if len(set(texts)) > 10 and np.isnan(values).all():
+            raise InputError(
+                f"{self.table.place}: {name!r} holds text such as {texts[0]!r}, and no numbers. Name another column."
+            )
+
+
+def _split_by_tag(cells: Cells, found: dict[str, str], values: np.ndarray, bad: np.ndarray, tally: Tally) -> None:
+    assert cells.groups is not None
+    off = cells.groups.is_in(_RUNTIME_OFF).to_numpy()
+    tally.rows(off.sum(), "a marker that recording stopped")
+    for column, tag in found.items():
+        own = (cells.groups == tag).to_numpy()
+        tally.cells((own & bad & ~np.isnan(values)).sum(), column, "bad quality")
+        cells.rows[column] = rows = np.flatnonzero(own | off).astype(np.int32)
+        cells.values[column] = np.where(bad[rows] | off[rows], np.nan, values[rows])
