@@ -40,5 +40,7 @@ def particle_swarm(
         own, social = PULL * rng.random((2, *positions.shape))
         velocities = INERTIA * velocities + own * (best - positions) + social * (leader - positions)
         moved = np.clip(positions + velocities, 0, 1)
-        positions, velocities = moved, moved - positions
+        # A particle rebounds from a wall. If it stopped there, a swarm whose leader is on the wall could never leave.
+        rebound = -rng.random(positions.shape) * (moved - positions)
+        positions, velocities = moved, np.where(moved == positions + velocities, velocities, rebound)
     return Found(leader[..., 0, :], best_costs.min(axis=-1), done * positions.shape[-2])
