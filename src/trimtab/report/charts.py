@@ -11,6 +11,10 @@ COLOURS = ["#1f6fb2", "#e08a1e", "#2a9d78", "#8561b5", "#b5517d", "#6b7a2a"]
 BASELINE = "#8a94a0"
 ALERT = "#c0392b"
 _MOST_POINTS = 4_000
+_FEW_POINTS = 12
+_TICKS = {"exponentformat": "e", "minexponent": 5, "ticklabelstandoff": 4}
+LOG_AXIS = {"type": "log", "tickformat": ",~g"}
+"""Without a format, Plotly writes 20 on a log axis as a small 2."""
 
 Trace = dict[str, Any]
 
@@ -60,7 +64,7 @@ class Chart:
         }
         for axis, title in [("xaxis", self.x), ("yaxis", self.y)]:
             theme = {"title": {"text": plain(title)}, "gridcolor": "#e8ecf0", "zeroline": False, "automargin": True}
-            layout[axis] = theme | layout.get(axis, {})
+            layout[axis] = theme | _TICKS | layout.get(axis, {})
         return {"data": list(self.traces), "layout": layout}
 
 
@@ -74,7 +78,8 @@ def line(name: str, x: Any, y: Any, colour: str | None = None) -> Trace:
         kept = np.unique(np.minimum(extremes, len(y) - 1))
         x, y = x[kept], y[kept]
     style = {"width": 1.6} | ({"color": colour} if colour else {})
-    return {"type": "scatter", "mode": "lines", "name": plain(name), "x": listed(x), "y": listed(y), "line": style}
+    mode = "lines" if len(y) > _FEW_POINTS else "lines+markers"
+    return {"type": "scatter", "mode": mode, "name": plain(name), "x": listed(x), "y": listed(y), "line": style}
 
 
 def band(name: str, x: Any, low: Any, high: Any) -> Trace:
@@ -99,6 +104,6 @@ def training_curves(history: Sequence[Mapping[str, float]], x: str, titles: Mapp
     for metric, title in titles.items():
         if rows := [row for row in history if metric in row]:
             trace = line(title, [row[x] for row in rows], [row[metric] for row in rows])
-            scale = {"yaxis": {"type": "log"}} if metric.endswith("loss") else {}
+            scale = {"yaxis": LOG_AXIS} if metric.endswith("loss") else {}
             charts.append(Chart(title, x, "", [trace], layout=scale))
     return charts
