@@ -39,7 +39,7 @@ def optimize(
     problem: Problem,
     out: Out,
     method: Annotated[str, typer.Option(help="auto, ddpg or pso.")] = "auto",
-    simulations: Annotated[int, typer.Option(min=1, help="The most simulations to run.")] = 2_000,
+    simulations: Annotated[int, typer.Option(help="The most simulations to run.")] = 2_000,
     seed: Seed = 0,
     time_limit: TimeLimit = None,
     json: Json = False,

@@ -20,6 +20,8 @@ from trimtab.files.settings import check_settings, read_settings
 from trimtab.report.result import Output
 from trimtab.search.budget import Budget, check_seed
 
+_FEWEST_SIMULATIONS = 5
+
 
 def load(path: str | Path, values: Mapping[str, float] | None = None) -> tuple[Problem, Simulation]:
     problem = read_settings(path, Problem)
@@ -67,6 +69,8 @@ def optimize(
     """Search for the best design that keeps the limits, and verify it."""
     budget, rng = Budget(time_limit), np.random.default_rng(check_seed(seed))
     method = choose("method", method, ["auto", *SEARCHES]).replace("auto", "ddpg")
+    if simulations < _FEWEST_SIMULATIONS:
+        raise InputError(f"{simulations} simulations are too few for a search. Allow {_FEWEST_SIMULATIONS} or more.")
     spec, simulation = load(problem)
     if not spec.variables:
         raise InputError(f"{problem}: there is nothing to tune. Add a variable under [variables].")

@@ -1,5 +1,6 @@
 """The paper's method: DDPG, with one simulation as each step."""
 
+import jax
 import numpy as np
 
 from trimtab.design.environment import DesignEnvironment
@@ -26,23 +27,26 @@ def ddpg_search(evaluator: Evaluator, simulations: int, rng: np.random.Generator
     agent = DDPG.start(actor, MLP.start([1 + env.actions, *HIDDEN, 1], rng), SETTINGS)
     history: list[dict[str, float]] = []
     updates = 0
-    while (progress := budget.fraction(replay.added, simulations)) < 1:
+    planned = (simulations - len(evaluator.outcomes)) // SIDE_BY_SIDE * SIDE_BY_SIDE
+    while planned and (progress := budget.fraction(replay.added, planned)) < 1:
         state, noise = env.reset(SIDE_BY_SIDE), np.zeros((SIDE_BY_SIDE, env.actions))
         spread = NOISE[0] * (NOISE[1] / NOISE[0]) ** progress
         filling = replay.added < max(BATCH, simulations // 16)
-        total, metrics = 0.0, {}
+        total = 0.0
+        metrics: dict[str, jax.Array] = {}
         for _ in range(EPISODE_STEPS):
             noise = 0.5 * noise + spread * rng.normal(size=noise.shape)  # Ornstein-Uhlenbeck, reset each episode
-            action = (
-                rng.uniform(-1, 1, noise.shape) if filling else np.clip(np.asarray(agent.act(state)) + noise, -1, 1)
-            )
-            if not filling:  # JAX runs these updates in the background while the simulations run
+            if filling:
+                action = rng.uniform(-1, 1, noise.shape)
+            else:
+                action = np.clip(np.asarray(agent.act(jax.device_put(state))) + noise, -1, 1)
+                # JAX runs these updates in the background while the simulations run.
                 agent, metrics = agent.update(replay.sample(rng, UPDATES_PER_SIMULATION * SIDE_BY_SIDE, BATCH))
                 updates += UPDATES_PER_SIMULATION * SIDE_BY_SIDE
             next_state, reward = env.step(action)
             replay.add(Transitions(state, action, reward, next_state, np.ones(SIDE_BY_SIDE)))
             state, total = next_state, total + reward.mean()
-            if budget.spent:
+            if budget.spent or replay.added == planned:
                 break
         history.append({"episode": len(history) + 1, "updates": updates, "reward": total, **finite_metrics(metrics)})
     return history

@@ -68,7 +68,7 @@ class Problem(Settings):
     duration: float = Field(gt=0)
     minimize: str | None = None
     maximize: str | None = None
-    variables: dict[str, Variable] = Field(max_length=limits.VARIABLES)
+    variables: dict[str, Variable] = Field({}, max_length=limits.VARIABLES)
     constants: dict[str, float] = {}
     signals: dict[str, Formula] = {}
     states: dict[str, State] = Field({}, max_length=limits.STATES)

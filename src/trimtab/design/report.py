@@ -6,7 +6,8 @@ from trimtab.design.evaluation import Evaluator
 from trimtab.design.problem import Problem
 from trimtab.design.results import Optimized, Simulated
 from trimtab.design.simulation import Response, Simulation
-from trimtab.report.charts import BASELINE, COLOURS, Chart, line, training_curves
+from trimtab.files.settings import Bounds
+from trimtab.report.charts import BASELINE, COLOURS, LOG_AXIS, Chart, line, training_curves
 from trimtab.report.page import Grid, Page, Section, shown
 
 _VERIFIED = "The figures come from LSODA at a relative tolerance of 1e-10, stepping to every switching time."
@@ -16,7 +17,7 @@ def simulated_page(problem: Problem, simulation: Simulation, result: Simulated, 
     sections = [
         Section("Response", _responses(problem, simulation, {"response": response})),
         _limits(problem, result),
-        Section("Design", [Grid(["Variable", "Value"], list(result.design.items()))]),
+        Section("Design", [Grid(["Variable", "Value"], list(result.design.items()))] if result.design else []),
     ]
     tone = "neutral" if result.status == "feasible" else "bad"
     figures = {problem.objective: shown(result.objective)}
@@ -66,7 +67,10 @@ def _responses(
 ) -> list[Chart | list[Chart]]:
     """The signal inside each measure: the objective's first, and wide."""
     charts = []
-    for reduction in simulation.equations.reductions:
+    equations = simulation.equations
+    # A limit on an expression such as 2*peak(x) is not a level of the signal itself.
+    limits = dict(zip(equations.bare[1:], problem.limits.values(), strict=True))
+    for place, reduction in enumerate(equations.reductions):
         traces = [
             line(
                 name,
@@ -77,13 +81,21 @@ def _responses(
             for name, r in responses.items()
             if r
         ]
-        limit = problem.limits.get(reduction.text)
-        bounds = [limit.max, -limit.max] if limit and limit.max is not None and reduction.kind == "peak" else []
-        charts.append(Chart(f"The signal in {reduction.text}", "time", "", traces, bounds))
+        which = "" if place in equations.bare else f"the {reduction.kind} of "
+        levels = _levels(reduction.kind, limits[place]) if place in limits else []
+        charts.append(Chart(f"The signal in {which}{reduction.text}", "time", "", traces, levels))
     return [*charts[:1], charts[1:]]
+
+
+def _levels(kind: str, limit: Bounds) -> list[float]:
+    """The values that the signal may not cross."""
+    if kind == "peak" and limit.max is not None:
+        return [limit.max, -limit.max]
+    level = {"highest": limit.max, "lowest": limit.min}.get(kind)
+    return [] if level is None else [level]
 
 
 def _progress(evaluator: Evaluator) -> Chart:
     best = np.fmin.accumulate([o.cost if o.feasible else np.nan for o in evaluator.outcomes])
     trace = line("best", np.arange(1, len(best) + 1), evaluator.problem.sign * best)
-    return Chart("The best feasible objective so far", "simulations", "", [trace], layout={"xaxis": {"type": "log"}})
+    return Chart("The best feasible objective so far", "simulations", "", [trace], layout={"xaxis": LOG_AXIS})

@@ -40,7 +40,7 @@ class Simulated(Result):
     def _details(self) -> list[str]:
         return [
             *(f"  {name} = {shown(value)}" for name, value in self.design.items()),
-            *(f"  {text} = {shown(v.value)} (margin {v.margin_percent:.2f}%)" for text, v in self.limits.items()),
+            *(f"  {text} = {shown(v.value)} (margin {v.margin_percent:z.2f}%)" for text, v in self.limits.items()),
         ]
 
 
@@ -61,8 +61,10 @@ class Optimized(Simulated):
     def headline(self) -> str:
         if not self.succeeded:
             return f"No design was found that keeps the limits. In the nearest, {self._limits_kept()}."
-        change = f" ({self.objective / self.start_objective - 1:+.1%})" if (self.start_objective or 0) > 0 else ""  # type: ignore[operator]
-        return f"The objective goes from {shown(self.start_objective)} to {shown(self.objective)}{change}, and {self._limits_kept()}."
+        if (start := self.start_objective) is None:
+            return f"The start design cannot be simulated. {super().headline()}"
+        change = f" ({self.objective / start - 1:+.1%})" if start > 0 else ""
+        return f"The objective goes from {shown(start)} to {shown(self.objective)}{change}, and {self._limits_kept()}."
 
     def _details(self) -> list[str]:
         failed = [f"  {count:,} failed because {reason}" for reason, count in self.failures.items()]

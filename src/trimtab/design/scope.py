@@ -54,7 +54,7 @@ class Scope:
         return ex.evaluate(tree, self.values, self.functions)
 
     def _functions(self) -> dict[str, Callable[..., Any]]:
-        def switching(function: Callable[..., ca.SX], test: Callable[[Any, Any], ca.SX]) -> Callable[..., ca.SX]:
+        def switching(function: Callable[..., Any], test: Callable[[Any, Any], ca.SX]) -> Callable[..., ca.SX]:
             def noted(a: ca.SX, b: ca.SX) -> ca.SX:
                 self.switches.append(test(a, b))
                 return function(a, b)

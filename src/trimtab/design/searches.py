@@ -18,9 +18,10 @@ def _ddpg(evaluator: Evaluator, simulations: int, rng: np.random.Generator) -> H
 
 
 def _pso(evaluator: Evaluator, simulations: int, rng: np.random.Generator) -> History:
-    positions = rng.random((PARTICLES, len(evaluator.problem.variables)))
+    left = simulations - len(evaluator.outcomes)
+    positions = rng.random((min(PARTICLES, left), len(evaluator.problem.variables)))
     positions[0] = evaluator.problem.position_of(evaluator.problem.start)
-    particle_swarm(evaluator.scores, positions, max(simulations // PARTICLES, 1), rng, evaluator.budget)
+    particle_swarm(evaluator.scores, positions, left // len(positions), rng, evaluator.budget)
     return []
 
 

@@ -3,11 +3,12 @@
 import re
 import warnings
 from functools import lru_cache
+from itertools import pairwise
 
 import casadi as ca
 import numpy as np
 
-from trimtab.design.arrays import call
+from trimtab.design.arrays import bound, call
 from trimtab.design.equations import Equations
 from trimtab.design.timeline import COARSE_STEPS, Grid
 
@@ -92,7 +93,7 @@ class Lsoda:
             "hmax": stops[-1] / COARSE_STEPS / 10,
         }
         ends = np.searchsorted(grid.times, stops)
-        for first, last in zip(ends, ends[1:], strict=False):  # noqa: RUF007
+        for first, last in pairwise(ends):
             times = grid.times[first : last + 1]
             with warnings.catch_warnings(action="error", category=ODEintWarning):
                 try:
@@ -111,12 +112,9 @@ class _Callback:
     def __init__(self, function: ca.Function, design: np.ndarray) -> None:
         self._inputs = [np.zeros(1), np.zeros(function.numel_in(1)), np.r_[design, 0.0]]
         self._output = np.zeros(function.size_out(0)[::-1])
-        self._buffer, self._run = function.buffer()
-        for place, array in enumerate(self._inputs):
-            self._buffer.set_arg(place, memoryview(array))
-        self._buffer.set_res(0, memoryview(self._output))
+        self._run = bound(function, self._inputs, self._output)
 
     def __call__(self, state: np.ndarray, time: float, low: float, high: float) -> np.ndarray:
         self._inputs[0][0], self._inputs[1][:] = min(max(time, low), high), state
         self._run()
-        return self._output[0] if self._output.shape[1] > len(self._output) else self._output
+        return self._output[0] if len(self._output) == 1 else self._output

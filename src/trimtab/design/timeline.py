@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -77,7 +78,7 @@ class Grid:
     @staticmethod
     def between(stops: tuple[float, ...], panels: int) -> "Grid":
         duration, edges = stops[-1], [np.zeros(1)]
-        for start, end in zip(stops, stops[1:], strict=False):  # noqa: RUF007
+        for start, end in pairwise(stops):
             count = max(round(panels * (end - start) / duration), 1 + panels // 32 // len(stops))
             even = np.linspace(start, end, count + 1)[1:]
             # A jump can set off a transient that is over before the first even point.
