@@ -115,10 +115,11 @@ class Airport(TableFormat):
     def _cost_faults(self) -> list[str]:
         rates = {f"cost_per_minute.{name}.late": len(cost.late) for name, cost in self.cost_per_minute.items()}
         rates["columns.late_cost"] = len(self.columns.late_cost) or 1
+        steps = len(self.delay_steps)
         faults = [
-            f"{key} has {count} rates, but {len(self.delay_steps)} delay_steps need {len(self.delay_steps) + 1}. Add or remove some."
+            f"{key} has {count} rates, but {steps} delay_steps need {steps + 1}. Add or remove some."
             for key, count in rates.items()
-            if count not in (1, len(self.delay_steps) + 1)
+            if count not in (1, steps + 1)
         ]
         if any(a >= b for a, b in pairwise([timedelta(0), *self.delay_steps])):
             faults.append("delay_steps must rise from above 0. Sort them.")

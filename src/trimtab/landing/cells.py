@@ -21,7 +21,7 @@ class Cells:
     place: str
     form: TableFormat
 
-    def at(self, row: int) -> str:
+    def at(self, row: int | np.integer) -> str:
         return f"line {self.rows[LINE][int(row)]}"
 
     def text(self, column: str | None) -> np.ndarray:

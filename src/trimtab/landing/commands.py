@@ -51,17 +51,21 @@ def solve(
     schedule, history = (
         (baseline, []) if method == "fcfs" else paper.paper_schedule(traffic, method, policy, rng, budget)
     )
-    valid = not rules.faults(traffic, schedule)
+    faults, fcfs_keeps_rules = rules.faults(traffic, schedule), not rules.faults(traffic, baseline)
+    if faults and fcfs_keeps_rules:
+        schedule, method = baseline, "fcfs"
+    valid = fcfs_keeps_rules or not faults
     result = Solved(
         status="feasible" if valid else "unknown",
         method=method,
         cost=round(traffic.costs(schedule.time).sum(), 6) if valid else None,
         fcfs_cost=round(traffic.costs(baseline.time).sum(), 6),
-        fcfs_keeps_rules=not rules.faults(traffic, baseline),
+        fcfs_keeps_rules=fcfs_keeps_rules,
         solve_seconds=budget.elapsed,
         flights=len(traffic),
         runways=traffic.runways,
         skipped=traffic.skipped,
+        faults=faults[:20],
         schedule=landings(traffic, schedule) if valid else [],
     )
     output.write(

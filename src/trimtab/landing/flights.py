@@ -28,7 +28,8 @@ def read_airport(path: str | Path, runways: int | None) -> Airport:
         return airport
     if airport.closures or airport.dependent_runways or airport.runway_classes or airport.columns.runways:
         raise InputError(
-            f"{path}: it has rules for {len(airport.runways)} named runways, so --runways {runways} cannot apply. Edit its runways."
+            f"{path}: it has rules for {len(airport.runways)} named runways, so --runways {runways} cannot apply. "
+            "Edit its runways."
         )
     spare = [
         name
@@ -53,7 +54,8 @@ def read_flights(paths: Paths, airport: Airport) -> Traffic:
     targets = cells.moments(columns.target)
     if targets.values.null_count() == len(cells.rows):
         raise InputError(
-            f"{place}: {columns.target!r} holds no times; it starts with {cells.text(columns.target)[0]!r}. Name another column."
+            f"{place}: {columns.target!r} holds no times; it starts with {cells.text(columns.target)[0]!r}. "
+            "Name another column."
         )
     clock, target = Clock.of_targets(targets)
     target += airport.target_offset.total_seconds()
@@ -109,7 +111,8 @@ def _classes_and_skips(cells: Cells, airport: Airport, target: np.ndarray) -> tu
     } | known
     meaning = {code: known.get(match_name(code, known) or "", code) for code in set(codes)}
     index = {code: _index(name, classes) for code, name in meaning.items()}
-    reasons, unknown = {}, {}  # type: ignore[var-annotated]
+    reasons: dict[int, str] = {}
+    unknown: dict[str, int] = {}
     for row, code in enumerate(codes):
         if np.isnan(target[row]):
             reasons[row] = f"its target {written[row]!r} is not a time" if written[row] else "it has no target time"
@@ -187,7 +190,8 @@ def _allowed(cells: Cells, airport: Airport, kind: np.ndarray) -> np.ndarray:
         if None in places:
             name = names[places.index(None)]
             raise InputError(
-                f"{cells.place}, {cells.at(np.argmax(listed == text))}: {name!r} is not a runway. {suggest(name, airport.runways)}"
+                f"{cells.place}, {cells.at(np.argmax(listed == text))}: {name!r} is not a runway. "
+                f"{suggest(name, airport.runways)}"
             )
         allowed[listed == text] &= np.isin(np.arange(len(airport.runways)), np.array(places))
     barred = np.flatnonzero(~allowed.any(axis=1))

@@ -80,7 +80,7 @@ def _kinds(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     kind = np.zeros(len(gaps), np.int64)
     firsts: list[int] = []
     within: dict[int, float] = {}
-    alike = defaultdict(list)
+    alike: dict[int, list[int]] = defaultdict(list)
     for i in range(len(gaps)):
         candidates = alike[hash((np.sort(gaps[i]).tobytes(), np.sort(gaps[:, i]).tobytes()))]
         for j in candidates[:50]:

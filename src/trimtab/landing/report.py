@@ -1,5 +1,7 @@
 """The landing reports."""
 
+from typing import Any
+
 import numpy as np
 
 from trimtab.landing.results import Solved, TrainedPolicy
@@ -17,6 +19,7 @@ def solved_page(
 ) -> Page:
     sections = schedule_sections(traffic, schedule, baseline) if result.succeeded else []
     sections += [
+        Section("Broken rules", [result.faults_heading(), *result.faults] if result.faults else []),
         Section("Training", _training(history) if history else []),
         Section(
             "Skipped flights",
@@ -25,19 +28,13 @@ def solved_page(
         ),
     ]
     figures = {
-        "Cost": shown(result.cost, 7),
-        "FCFS" if result.fcfs_keeps_rules else "FCFS, which breaks a rule": shown(result.fcfs_cost, 7),
+        "Cost": "n/a" if result.cost is None else f"{result.cost:,.2f}",
+        "FCFS" if result.fcfs_keeps_rules else "FCFS, which breaks a rule": f"{result.fcfs_cost:,.2f}",
         "Status": result.status,
         "Method": result.method,
     }
-    return Page(
-        f"Landing schedule for {name}",
-        result.headline(),
-        "good" if result.succeeded else "bad",
-        figures,
-        sections,
-        FOOTNOTE,
-    )
+    tone = "bad" if result.cost is None else "good" if result.cost < result.fcfs_cost else "neutral"
+    return Page(f"Landing schedule for {name}", result.headline(), tone, figures, sections, FOOTNOTE)
 
 
 def schedule_sections(traffic: Traffic, schedule: Schedule, baseline: Schedule) -> list[Section]:
@@ -72,9 +69,17 @@ def schedule_sections(traffic: Traffic, schedule: Schedule, baseline: Schedule) 
             "Runway timelines",
             ["Each dot is a landing. Drag across a chart to zoom in.", *_timelines(traffic, schedule)],
         ),
-        Section("Cost against FCFS", [Chart("Cost so far, by target time", "", "cost", running)]),
+        Section(
+            "Cost against FCFS",
+            [Chart("Cost so far, by target time", "", "cost", running, layout={"xaxis": _time_axis(traffic)})],
+        ),
         Section("The worst-treated flights", [Grid(header, worst)] if worst else ["No flight is late."]),
     ]
+
+
+def _time_axis(traffic: Traffic) -> dict[str, Any]:
+    """Times without a date are plotted on a made-up day, which must not show."""
+    return {} if traffic.clock.dated else {"tickformat": "%H:%M:%S", "hoverformat": "%H:%M:%S"}
 
 
 def _timelines(traffic: Traffic, schedule: Schedule) -> list[Chart]:
@@ -110,7 +115,7 @@ def _timelines(traffic: Traffic, schedule: Schedule) -> list[Chart]:
             | dict(zip(["x0", "x1"], listed(plotted(closure[1:])), strict=True))
             for closure in traffic.closures[traffic.closures[:, 0] == runway]
         ]
-        layout = {"shapes": closed, "height": 260, "xaxis": {"range": listed(plotted(span))}}
+        layout = {"shapes": closed, "height": 260, "xaxis": _time_axis(traffic) | {"range": listed(plotted(span))}}
         charts.append(Chart(f"Runway {name}", "landing time", f"delay, {traffic.clock.unit}", dots, layout=layout))
     return charts
 

@@ -25,6 +25,8 @@ class Solved(Result):
     flights: int
     runways: list[str]
     skipped: list[Skipped]
+    faults: list[str] = []
+    """The first rules that the requested method's schedule broke. FCFS takes its place if FCFS keeps them."""
     schedule: list[Landing] = Field(exclude=True, repr=False)
     """Written to `schedule.csv`, not to `result.json`."""
 
@@ -34,14 +36,18 @@ class Solved(Result):
 
     def headline(self) -> str:
         if self.cost is None:
-            return (
-                "No schedule that keeps every rule was found. One may still exist: allow more time, or another method."
-            )
+            return "No schedule that keeps every rule was found. One may still exist: try another method."
         change = f" ({self.cost / self.fcfs_cost - 1:+.1%})" if self.fcfs_cost else ""
-        return f"{self.flights:,} flights land at a cost of {self.cost:,.2f}, against {self.fcfs_cost:,.2f} for FCFS{change}."
+        landed = "1 flight lands" if self.flights == 1 else f"{self.flights:,} flights land"
+        return f"{landed} at a cost of {self.cost:,.2f}, against {self.fcfs_cost:,.2f} for FCFS{change}."
+
+    def faults_heading(self) -> str:
+        return f"The requested method's schedule broke these rules{', so this is FCFS' if self.succeeded else ''}:"
 
     def summary(self) -> str:
         lines = [self.headline(), f"{self.method}: {self.status} in {self.solve_seconds:.2f} s"]
+        if self.faults:
+            lines += [self.faults_heading(), *_listed(self.faults)]
         if self.skipped:
             lines += [f"Skipped {len(self.skipped):,}:", *_listed([f"line {s.line}: {s.reason}" for s in self.skipped])]
         return "\n".join(lines)

@@ -36,7 +36,7 @@ def shifts(traffic: Traffic, schedule: Schedule) -> np.ndarray:
 
 def _too_close(traffic: Traffic, schedule: Schedule) -> list[str]:
     """Compares every pair that is nearer in time than the longest separation, not only neighbours."""
-    time, runway, kind = schedule.time, schedule.runway, traffic.kind
+    ids, time, runway, kind = traffic.ids, schedule.time, schedule.runway, traffic.kind
     order = np.argsort(time, kind="stable")
     reach = max(traffic.separation.max(), traffic.runway_gaps.max())
     found: list[str] = []
@@ -49,7 +49,7 @@ def _too_close(traffic: Traffic, schedule: Schedule) -> list[str]:
         needed = np.where(same, traffic.separation[kind[a], kind[b]], traffic.runway_gaps[runway[a], runway[b]])
         either_leads = same & (gap <= SLACK) & (traffic.separation[kind[b], kind[a]] == 0)
         found += [
-            f"{traffic.ids[b[i]]} is {gap[i]:g} {traffic.clock.unit} behind {traffic.ids[a[i]]}, but needs {needed[i]:g}"
+            f"{ids[b[i]]} is {gap[i]:g} {traffic.clock.unit} behind {ids[a[i]]}, but needs {needed[i]:g}"
             for i in np.flatnonzero((gap < needed - SLACK) & ~either_leads)
         ]
     return found

@@ -77,7 +77,8 @@ def read_schedule(path: str | Path, traffic: Traffic, form: TableFormat) -> tupl
         row_of[flight] = row
     faults += [f"{name} does not land" for name in traffic.ids[row_of < 0]]
     found = {name: match_name(name, traffic.runways) for name in set(runways)}
-    faults += [f"{name!r} is not one of the runways {', '.join(traffic.runways)}" for name in found if not found[name]]
+    choices = f"The runways are {', '.join(traffic.runways)}; --runways or the airport file sets them"
+    faults += [f"{name!r} is not a runway. {choices}" for name in sorted(found) if not found[name]]
     near = rough.copy()
     near[row_of[row_of >= 0]] = traffic.target[row_of >= 0]
     runway = np.array([traffic.runways.index(found[name] or traffic.runways[0]) for name in runways])

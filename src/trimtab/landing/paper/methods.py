@@ -19,7 +19,7 @@ def paper_schedule(
 ) -> tuple[Schedule, list[dict[str, float]]]:
     """The schedule and, if a policy had to be trained on this traffic first, its training history."""
     if method == "pso":
-        return slide(traffic, lambda windows: swarm_times(windows, rng, budget)), []
+        return slide(traffic, lambda windows: _unless_worse(windows, swarm_times(windows, rng, budget))), []
 
     from trimtab.landing.paper.policies import Policy
     from trimtab.landing.paper.training import train_policy
@@ -37,3 +37,8 @@ def paper_schedule(
         )
 
     return slide(traffic, times, policy.window), history
+
+
+def _unless_worse(windows: Windows, times: np.ndarray) -> np.ndarray:
+    """Between a far-apart earliest and latest time, a small swarm from random starts can end worse than FCFS."""
+    return np.where((windows.total(times) < windows.total(windows.target))[:, None], times, windows.target)

@@ -1,5 +1,6 @@
 """Training the paper's two learners, a hundred episodes at a time."""
 
+import jax
 import numpy as np
 
 from trimtab.landing.paper.cases import Cases
@@ -54,7 +55,8 @@ def _in_units(windows: Windows, reward: np.ndarray) -> np.ndarray:
 
 def _explore_times(agent: DDPG, windows: Windows, noise: float, replay: Replay, rng: np.random.Generator) -> None:
     env = TimingEnvironment(windows)
-    action = np.clip(np.asarray(agent.act(env.state)) + noise * rng.normal(size=windows.target.shape), -1, 1)  # type: ignore[arg-type]
+    chosen = np.asarray(agent.act(jax.device_put(env.state)))
+    action = np.clip(chosen + noise * rng.normal(size=chosen.shape), -1, 1)
     # The logarithm keeps a few ruinous tries from taking up the critic's attention.
     reward = -np.log1p(-_in_units(windows, env.step(shares_from(windows, action))))
     replay.add(Transitions(env.state, action, reward, env.state, np.zeros(len(reward))))
@@ -65,6 +67,6 @@ def _explore_orders(agent: DQN, windows: Windows, epsilon: float, replay: Replay
     state, size = env.state, windows.target.shape[1]
     for _ in range(size):
         random = (rng.random(env.waiting.shape) + env.waiting).argmax(axis=1)
-        action = np.where(rng.random(len(state)) < epsilon, random, agent.act(state))  # type: ignore[arg-type]
+        action = np.where(rng.random(len(state)) < epsilon, random, agent.act(jax.device_put(state)))
         reward = np.maximum(_in_units(windows, env.step(action)), -30) / size
         replay.add(Transitions(state, action, reward, state := env.state, env.waiting.any(axis=1)))

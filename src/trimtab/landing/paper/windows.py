@@ -15,7 +15,7 @@ _OVERRUN_PENALTY = 50
 
 @dataclass(frozen=True)
 class Windows:
-    """Arrays are (windows, aircraft, ...), in order of target. `rules` supplies what all windows share."""
+    """Arrays are (windows, aircraft, ...), in order of target. All windows share the last three."""
 
     earliest: np.ndarray
     target: np.ndarray
@@ -34,15 +34,18 @@ class Windows:
     def of(traffic: Traffic, flights: np.ndarray, ready: np.ndarray) -> "Windows":
         """`ready` is (windows, aircraft, runways), as `flights` is (windows, aircraft)."""
         kind = traffic.kind[flights]
-        own = traffic.earliest, traffic.target, traffic.latest, traffic.early_cost, traffic.late_costs
         return Windows(
-            *(values[flights] for values in own),
+            traffic.earliest[flights],
+            traffic.target[flights],
+            traffic.latest[flights],
+            traffic.early_cost[flights],
+            traffic.late_costs[flights],
             traffic.separation[kind[:, :, None], kind[:, None, :]],
             np.where(traffic.allowed[flights], ready, np.inf),
             traffic.delay_steps,
             traffic.runway_gaps,
             traffic.closures,
-        )  # type: ignore[call-arg]
+        )
 
     def repeated(self, times: int) -> "Windows":
         names = "earliest", "target", "latest", "early_cost", "late_costs", "separation", "ready"
