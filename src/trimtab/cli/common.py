@@ -32,6 +32,8 @@ def run(work: Callable[[], "Result"], json: bool, out: Path | None = None) -> No
 
             typer.echo(dumps({"error": str(error)}))
         raise typer.Exit(3 if isinstance(error, NoAnswerError) else 2) from None
+    finally:
+        progress.handlers, progress.propagate = [], True
     report = f"\nReport: {out / 'report.html'}" if out else ""
     typer.echo(result.model_dump_json(ensure_ascii=True) if json else _printable(result.summary() + report))
     raise typer.Exit(0 if result.succeeded else 3)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from trimtab.cli.common import Json, Seed, TimeLimit, run
+from trimtab.cli.common import Json, Out, Seed, TimeLimit, run
 
 app = typer.Typer()
 Log = Annotated[list[Path], typer.Argument(help="CSV, TSV, Excel or Parquet files, or folders of them.")]
@@ -15,11 +15,41 @@ ModelOut = Annotated[Path, typer.Option(help="The folder for the model and its r
 
 
 @app.command()
+def init(
+    log: Log,
+    out: Annotated[Path, typer.Option(help="The spec to write.")] = Path("plant.toml"),
+    date_order: Annotated[str | None, typer.Option(help="dmy, mdy or ymd, if the dates leave it open.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="The decimal mark, if the numbers leave it open.")] = None,
+    time_zone: Annotated[str | None, typer.Option(help="Such as Europe/Paris, for a log in local time.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="Such as cp1250, if names come out garbled.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="The workbook's sheet.")] = None,
+    json: Json = False,
+) -> None:
+    """Draft a spec from a log, for you to confirm."""
+    from trimtab import plant
+
+    run(
+        lambda: plant.init(
+            log, out, date_order=date_order, decimal=decimal, time_zone=time_zone, encoding=encoding, sheet=sheet
+        ),
+        json,
+    )
+
+
+@app.command()
+def inspect(log: Log, spec: Spec, out: Out, json: Json = False) -> None:
+    """Say whether a log can support advice."""
+    from trimtab import plant
+
+    run(lambda: plant.inspect(log, spec, out), json, out)
+
+
+@app.command()
 def train(
     log: Log,
     spec: Spec,
     out: ModelOut,
-    method: Annotated[str, typer.Option(help="auto or bcq.")] = "auto",
+    method: Annotated[str, typer.Option(help="auto, response, ensemble or bcq.")] = "auto",
     seed: Seed = 0,
     time_limit: TimeLimit = None,
     json: Json = False,

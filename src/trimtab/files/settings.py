@@ -96,6 +96,10 @@ class Bounds(Settings):
         """(sign, bound) for each side, such that sign * (value - bound) is positive past it."""
         return [(sign, bound) for sign, bound in [(-1.0, self.min), (1.0, self.max)] if bound is not None]
 
+    def margin(self, value: float) -> float:
+        """From `value` to the nearer bound. Negative past it."""
+        return min(sign * (bound - value) for sign, bound in self.sides())
+
     def __str__(self) -> str:
         return " and ".join(f"{'at most' if sign > 0 else 'at least'} {bound:g}" for sign, bound in self.sides())
 

@@ -229,7 +229,7 @@ def _only_order(
         choices = " or ".join(f'date_order = "{order}"' for order in fits)
         raise InputError(
             f"{place}, line {line}: day and month cannot be told apart in {shape[0]!r} or in the rest of {column!r}. "
-            f"Set {choices}."
+            f"Set {choices} in the TOML file (`plant init` takes --date-order)."
         )
     return order
 

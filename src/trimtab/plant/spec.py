@@ -1,6 +1,7 @@
 """The spec: which of a log's columns mean what."""
 
 from datetime import timedelta
+from itertools import pairwise
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
@@ -15,16 +16,33 @@ class Action(Settings):
     min: float
     max: float
     max_step: PositiveFloat
+    forbidden: list[tuple[float, float]] = []
+    """Bands, each [from, to], that the setpoint must not rest in."""
+    by_load: list[tuple[float, float, float]] = []
+    """Rows of [load, min, max]. Bounds run straight from one row to the next, and level beyond the ends."""
 
     @model_validator(mode="after")
     def _ordered(self) -> "Action":
         if self.min >= self.max:
             raise ValueError(f"min ({self.min:g}) is not below max ({self.max:g}). Correct them")
+        if any(low >= high for low, high in self.forbidden):
+            raise ValueError("each forbidden band must be [from, to], with from below to. Correct it")
+        if any(low < self.min and high > self.max for low, high in self.forbidden):
+            raise ValueError("a forbidden band covers the whole range. Narrow it")
+        if any(low > high or low > self.max or high < self.min for _, low, high in self.by_load):
+            raise ValueError(
+                "each row of by_load must be [load, min, max], overlapping the setpoint's range. Correct it"
+            )
+        if any(a[0] >= b[0] for a, b in pairwise(self.by_load)):
+            raise ValueError("the loads in by_load must rise. Sort the rows")
         return self
 
 
 class Limit(Bounds):
-    pass
+    rate: float | None = Field(None, ge=0, lt=1)
+    """The share of time that may be past the limit. By default, the operators' own."""
+    average: Duration | None = None
+    """The limit applies to the running mean over this long."""
 
 
 class Column(Settings):
@@ -53,6 +71,7 @@ class Spec(TableFormat):
     maximize: str | None = None
     disturbances: list[str] = []
     states: list[str] = []
+    load: str | None = None
     running: str | None = None
     max_gap: Duration | None = None
     good_quality: list[Annotated[str, BeforeValidator(str)]] = []
@@ -70,7 +89,15 @@ class Spec(TableFormat):
             raise ValueError('period must be at least "1ms"')
         if both := [name for name in self.disturbances if name in self.actions]:
             raise ValueError(f"{both[0]!r} is both a disturbance and an action. Keep it as one")
+        if self.load is not None and self.load not in self.disturbances:
+            raise ValueError(f"load is {self.load!r}, which is not among the disturbances. Add it there")
+        if not self.disturbances and any(action.by_load for action in self.actions.values()):
+            raise ValueError("by_load needs a load. List its column under disturbances")
         return self
+
+    @property
+    def load_column(self) -> str | None:
+        return self.load or next(iter(self.disturbances), None)
 
     @property
     def objective(self) -> str:
@@ -80,6 +107,19 @@ class Spec(TableFormat):
     def sign(self) -> float:
         """What the objective is multiplied by, so that lower is better."""
         return 1.0 if self.maximize is None else -1.0
+
+    @property
+    def input_count(self) -> int:
+        return len({*self.actions, *self.disturbances})
+
+    @property
+    def outputs(self) -> list[str]:
+        return list(dict.fromkeys([self.objective, *self.limits]))
+
+    @property
+    def output_places(self) -> list[int]:
+        names = self.names
+        return [names.index(name) for name in self.outputs]
 
     @property
     def names(self) -> list[str]:

@@ -55,7 +55,7 @@ def operate(seed: int, rows: int, policy: Policy | None = None, condition: Condi
     return pl.DataFrame(log)
 
 
-class Trial(BaseModel):
+class BoilerTrial(BaseModel):
     """Advice in closed loop, beside the operators on the same loads and coal."""
 
     minutes: int
@@ -65,8 +65,17 @@ class Trial(BaseModel):
     past_limit_percent: float
     operators_past_limit_percent: float
 
+    def __str__(self) -> str:
+        return (
+            f"In closed loop for {self.minutes:,} minutes, efficiency went from {self.operators_efficiency:.2f}% to "
+            f"{self.efficiency:.2f}%, a gain of {self.gain_percent:.3g}%. The boiler was past a limit "
+            f"{self.past_limit_percent:.1f}% of the time, against the operators' {self.operators_past_limit_percent:.1f}%."
+        )
 
-def trial(policy: Policy, seeds: range = range(101, 104), rows: int = 600, condition: Condition | None = None) -> Trial:
+
+def trial(
+    policy: Policy, seeds: range = range(101, 104), rows: int = 600, condition: Condition | None = None
+) -> BoilerTrial:
     limits = read_settings(SPEC_FILE, Spec).limits
     past = pl.any_horizontal(
         sign * (pl.col(name) - bound) > 0 for name, limit in limits.items() for sign, bound in limit.sides()
@@ -77,7 +86,7 @@ def trial(policy: Policy, seeds: range = range(101, 104), rows: int = 600, condi
         .row(0)
         for who in (policy, None)
     )
-    return Trial(
+    return BoilerTrial(
         minutes=rows * len(seeds),
         efficiency=efficiency,
         operators_efficiency=usual_efficiency,

@@ -31,6 +31,8 @@ class Log:
     times: np.ndarray
     values: np.ndarray
     """(rows, spec.names), NaN where a value is missing or the plant is not running."""
+    setpoints: np.ndarray
+    """The newest rows' setpoints, whether the plant is running or not."""
     running: np.ndarray
     rows_read: int
     tally: Tally
@@ -106,6 +108,7 @@ def prepare(sources: list[Source], spec: Spec, trained: Formulas | None = None) 
         values[:, place] = columns.pop(name)
         if missing := np.count_nonzero(np.isnan(values[:, place]) & running):
             tally.rows(missing, f"no value of {name} at the row's time")
+    setpoints = values[-1000:, : len(spec.actions)].copy()
     values[~running] = np.nan
     settled = {"date_order": readings.form.date_order, "decimal": readings.form.decimal, "columns": settings}
     return Log(
@@ -113,6 +116,7 @@ def prepare(sources: list[Source], spec: Spec, trained: Formulas | None = None) 
         formulas,
         times,
         values,
+        setpoints,
         running,
         readings.rows,
         tally,

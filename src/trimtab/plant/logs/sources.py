@@ -126,12 +126,12 @@ class Source:
 
     def _quality_of(self, name: str) -> str | None:
         return next(
-            (self._quality_columns[key] for key in (name, name.removesuffix(".Value")) if key in self._quality_columns),
+            (self.quality_columns[key] for key in (name, name.removesuffix(".Value")) if key in self.quality_columns),
             None,
         )
 
     @cached_property
-    def _quality_columns(self) -> dict[str, str]:
+    def quality_columns(self) -> dict[str, str]:
         """In a wide table, `FI101.Quality` or `FI101 quality` holds the codes of `FI101`."""
         return {
             name[:-7].rstrip(" ._-/"): name

@@ -1,0 +1,56 @@
+"""When recent rows are no ground for advice."""
+
+import numpy as np
+
+from trimtab.files.times import microseconds
+from trimtab.plant.logs import faults
+from trimtab.plant.logs.prepare import Log
+from trimtab.plant.profile import Profile
+
+_INPUT_MARGIN, _STATE_MARGIN = 0.25, 1.5
+"""How far outside the range in the log a value may be, in widths of that range. Advice itself moves the states."""
+_MOST_MISSING = 0.25
+
+
+def recent_run(log: Log, rows: int) -> np.ndarray:
+    """Up to `rows` of the newest rows since the last gap or shutdown."""
+    broken = np.flatnonzero((np.diff(log.times[-rows:]) != microseconds(log.spec.period)) | ~log.running[-rows:][:-1])
+    return log.values[-rows:][broken[-1] + 1 if len(broken) else 0 :]
+
+
+def filled(run: np.ndarray) -> np.ndarray:
+    """A missing value takes the one before it or, at the start, the first that is known."""
+    known = ~np.isnan(run)
+    latest = np.maximum.accumulate(np.where(known, np.arange(len(run))[:, None], known.argmax(axis=0)), axis=0)
+    return np.take_along_axis(run, latest, axis=0)
+
+
+def objections(log: Log, profile: Profile, window: int) -> list[str]:
+    """Each reason not to advise from the newest `window` rows."""
+    spec, run = log.spec, recent_run(log, window)
+    if not log.running[-1]:
+        return [f"The plant is not running, by the condition {spec.running}."]
+    if missing := [
+        name
+        for name, column in zip(spec.names, np.isnan(run).T, strict=True)
+        if column[-1] or column.mean() > _MOST_MISSING
+    ]:
+        return [f"Recent values of {', '.join(missing)} are missing."]
+    if len(run) < (needed := (window + 1) // 2):
+        return [f"Advice needs {needed} rows in a row, one period apart, but the newest run has {len(run)}."]
+    found = []
+    for place, (name, now, low, high) in enumerate(zip(spec.names, run[-1], profile.low, profile.high, strict=True)):
+        margin = (_INPUT_MARGIN if place < spec.input_count else _STATE_MARGIN) * (
+            (high - low) or profile.spread[place]
+        )
+        if not low - margin <= now <= high + margin:
+            found.append(f"{name} is {now:.5g}, which is unlike the log's {low:.5g} to {high:.5g}.")
+        after = profile.frozen_after.get(name, len(log))
+        if (
+            len(log) > after
+            and now != 0
+            and low < now < high
+            and faults.unchanged(log.values[-after - 1 :, place])[1:].all()
+        ):
+            found.append(f"{name} is frozen at {now:.5g}: it has not changed in {after} rows.")
+    return found

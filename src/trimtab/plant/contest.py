@@ -1,0 +1,161 @@
+"""From a dataset to a policy: fit the models, test them, fit the candidates, and keep the best that is shown safe."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from trimtab.plant.dataset import Dataset
+from trimtab.plant.fence import Fence
+from trimtab.plant.methods.bcq import BCQPolicy, fit_bcq
+from trimtab.plant.methods.steered import SteeredPolicy, steer, support
+from trimtab.plant.models.checks import Model
+from trimtab.plant.models.ensemble import Ensemble, fit_ensemble
+from trimtab.plant.models.response import ResponseFit, fit_response
+from trimtab.plant.models.selection import Tested
+from trimtab.plant.risk import allowances
+from trimtab.plant.trials import Proving, Trial
+from trimtab.plant.world import CHATTER_COST, Hold, Policy, World, surprises
+from trimtab.search.budget import Budget, log
+
+METHODS = ["response", "ensemble", "bcq"]
+_MEMORY = 12
+_FURTHER = 0.4
+"""The effort of training on from existing weights, as a share of training anew."""
+History = list[dict[str, float]]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A candidate. One that was not tried has only a remark."""
+
+    name: str
+    policy: Policy | None = None
+    trial: Trial | None = None
+    history: History = field(default_factory=list)
+    remark: str = ""
+
+
+class Contest:
+    """Everything is fitted on the earlier part of the log, and judged on the later."""
+
+    def __init__(self, data: Dataset, rng: np.random.Generator, budget: Budget, start: Model | None = None) -> None:
+        """The ensemble trains on from `start`, if that is one."""
+        self.data, self.rng, self.budget, self.limits = data, rng, budget, allowances(data)
+        self.earlier, self.later = data.split()
+        response = fit_response(self.earlier, rng)
+        blank = Ensemble.untrained(data.spec.input_count, len(data.spec.outputs), data.window, rng)
+        start, effort = (start, _FURTHER) if isinstance(start, Ensemble) else (blank, 1.0)
+        models: dict[str, Model] = {
+            "response": response.model,
+            "ensemble": fit_ensemble(start, self.earlier, rng, budget.share(0.3), effort),
+        }
+        self.tested = {name: Tested.on(self.later, name, model, response.doubted) for name, model in models.items()}
+        # Where habits follow the outcome, only the response model tells them apart from causes.
+        self.referee = min(
+            self.tested.values(),
+            key=lambda tested: (not tested.confirmed(0), tested.misfit if tested.confirmed(0) else 0),
+        )
+        self.untrusted = _untrusted(response)
+        binding = [0, *(limit.output for limit in self.limits if limit.operators_rate)]
+        self.held = [
+            name for name, pairs in zip(data.spec.actions, self.untrusted, strict=True) if pairs[binding].any()
+        ]
+        self.fence = Fence.of(data.spec, data.profile, self.held, scaled=True)
+        self.proving = Proving(World.of(self.referee.model, data), self.later, self.fence, self.limits, rng)
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why no policy can be shown to gain, whatever it does."""
+        spec, referee = self.data.spec, self.referee
+        if not referee.confirmed(0):
+            return f"On held-out time, moving the setpoints was not seen to change {spec.objective} as any model predicted."
+        for limit in self.limits:
+            if limit.operators_rate and referee.sway[limit.output] > 0.1 and not referee.confirmed(limit.output):
+                return f"The log cannot tell how the setpoints affect {limit.name}, so advice could not be shown to keep its limit."
+        if len(self.held) == len(spec.actions):
+            return "The operators' moves react to the outcome in a way that would look just like their effect."
+        return None
+
+    def enter(self, method: str, budget: Budget, start: Policy | None = None) -> Entry:
+        if method == "hold":
+            return Entry(method, hold := Hold(len(self.data.spec.actions)), self.proving.run(hold))
+        if method != "bcq" and not self.tested[method].confirmed(0):
+            return Entry(method, remark="its model's effects were not confirmed on held-out time")
+        log.info(f"Fitting the {method} candidate")
+        model = self.tested.get(method, self.referee).model
+        policy, history = self._fit(method, model, self.earlier, budget.share(0.8), start)
+        trial = self.proving.run(policy)
+        if method == self.referee.name and not trial.keeps(self.limits):
+            policy, _ = self._fit(method, model, self.earlier, budget, policy, caution=1.4)
+            trial = self.proving.run(policy)
+        return Entry(method, policy, trial, history)
+
+    def gain(self, trial: Trial) -> tuple[float, float, float]:
+        return trial.gain(self.referee.realised[0].share, min(self.referee.realised[0].error, 10))
+
+    def winner(self, entries: list[Entry]) -> Entry | None:
+        """Of the safe candidates whose gain is surely above zero, the one whose low end is highest, less its chatter."""
+        merits = [
+            (low - CHATTER_COST * entry.trial.roughness, place)
+            for place, entry in enumerate(entries)
+            if entry.name != "hold"
+            and entry.trial
+            and entry.trial.keeps(self.limits)
+            and (low := self.gain(entry.trial)[0]) > 0
+        ]
+        return entries[max(merits)[1]] if merits and not self.obstacle else None
+
+    def on_all_rows(self, winner: Entry) -> tuple[Entry, World]:
+        """The winner after learning from the held-out rows too, unless that leaves it unsafe or without a gain."""
+        log.info("Learning from the held-out rows too")
+        models = {
+            name: self._refit(self.tested[name].model) for name in {self.referee.name, winner.name} & self.tested.keys()
+        }
+        proving = Proving(World.of(models[self.referee.name], self.data), self.data, self.fence, self.limits, self.rng)
+        policy, _ = self._fit(
+            winner.name, models.get(winner.name, proving.world.model), self.data, self.budget, winner.policy
+        )
+        refined = replace(winner, policy=policy, trial=proving.run(policy))
+        if self.winner([refined]):
+            self.proving = proving
+            return refined, proving.world
+        return winner, self.proving.world
+
+    def _refit(self, model: Model) -> Model:
+        if isinstance(model, Ensemble):
+            return fit_ensemble(model, self.data, self.rng, self.budget.share(0.4), _FURTHER)
+        return fit_response(self.data, self.rng).model
+
+    def _fit(
+        self, method: str, model: Model, data: Dataset, budget: Budget, start: Policy | None, caution: float = 1.0
+    ) -> tuple[Policy, History]:
+        effort = _FURTHER if start else 1.0
+        if method == "bcq":
+            return fit_bcq(
+                start if isinstance(start, BCQPolicy) else BCQPolicy.untrained(data, self.rng),
+                data,
+                self.limits,
+                self.rng,
+                budget,
+                effort,
+            )
+        if isinstance(start, SteeredPolicy):
+            usual, reach = support(data)
+            policy = replace(start, model=model, usual=usual, reach=reach)
+        else:
+            policy = SteeredPolicy.untrained(model, data, _MEMORY * (method == "ensemble"), self.rng)
+        # A model misses by more on rows that it has not seen, so its misses on those that it has are enlarged.
+        seen, unseen = (
+            surprises(self.tested[method].model, part)[part.ends].std(axis=0) for part in (self.earlier, self.later)
+        )
+        noise = surprises(model, data) * np.clip(unseen / (seen + 1e-6), 1, 2) * np.float32(caution)
+        return steer(policy, data, noise, self.fence, self.limits, self.rng, budget, effort)
+
+
+def _untrusted(response: ResponseFit) -> np.ndarray:
+    """(setpoints, outputs): where even sudden moves follow the output, in the direction of their apparent effect.
+
+    Raising a dose whenever the emission runs high makes the dose seem to raise it. An effect the other way is real.
+    """
+    slopes = response.model.weights.mean(axis=0).sum(axis=0)[: len(response.reactions)]
+    return response.reactions * slopes > 0

@@ -1,0 +1,47 @@
+"""Telling apart the operators' sudden moves, which act as experiments, from the drift of their habits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from trimtab.plant.dataset import Dataset
+from trimtab.plant.models.lags import block_edges, lagged
+
+_SUDDEN = 4
+"""A sudden move is this many times the setpoint's background movement."""
+
+
+@dataclass(frozen=True)
+class Moves:
+    """(rows, setpoints): each row's change, less what follows the disturbances, is one or the other."""
+
+    sudden: np.ndarray
+    gradual: np.ndarray
+
+    @staticmethod
+    def of(data: Dataset) -> "Moves":
+        count, follows = len(data.spec.actions), data.streak > 1
+        changes = np.diff(data.inputs.astype(float), axis=0, prepend=0) * follows[:, None]
+        edges = block_edges(4, single_rows=4)
+        causes = lagged(np.pad(changes[:, count:], ((edges[-1] - 1, 0), (0, 0))), edges).reshape(len(data), -1)
+        sudden, gradual = np.zeros((2, len(data), count))
+        for place, change in enumerate(changes[:, :count].T):
+            own, calm = change, follows
+            for _ in range(4):  # the fit leaves out the sudden moves, which would blur it
+                own = change - causes @ np.linalg.lstsq(causes[calm], change[calm], rcond=None)[0]
+                # For normal noise, the lower quartile of the size is 0.32 standard deviations.
+                background = max(np.quantile(np.abs(own[follows]), 0.25) / 0.32, 0.02 * own[follows].std())
+                calm = follows & (np.abs(own) <= _SUDDEN * background)
+            sudden[:, place], gradual[:, place] = own * (follows & ~calm), own * calm
+        return Moves(sudden, gradual)
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How many sudden moves each setpoint made. A ramp over several rows is one."""
+        direction = np.sign(self.sudden)
+        return ((direction != 0) & (np.diff(direction, axis=0, prepend=0) != 0)).sum(axis=0)
+
+    @property
+    def sudden_share(self) -> np.ndarray:
+        sudden, gradual = (self.sudden**2).sum(axis=0), (self.gradual**2).sum(axis=0)
+        return sudden / np.maximum(sudden + gradual, 1e-12)

@@ -1,0 +1,58 @@
+"""Choosing the window and the model from the log alone, by how they do on later time than they were fitted on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from trimtab.plant.dataset import Dataset
+from trimtab.plant.models.causes import Realised, realised
+from trimtab.plant.models.checks import Model, over_log
+from trimtab.plant.models.response import fit_response
+
+_WINDOWS = (4, 8, 16, 32, 64, 128, 256)
+_SEARCH_ROWS = 30_000
+
+
+def choose_window(data: Dataset, rng: np.random.Generator) -> int:
+    """The shortest window past which a longer one explains next to nothing more, with some room to spare."""
+    data = data.rows(max(len(data) - _SEARCH_ROWS, 0), len(data))
+    enough = max(400, np.count_nonzero(data.streak >= _WINDOWS[1]) / 2)
+    windows = [w for w in _WINDOWS if np.count_nonzero(data.streak >= w) >= max(enough, 20 * w)] or [_WINDOWS[0]]
+    responding = np.array(data.spec.output_places) >= data.spec.input_count
+    evidence = []
+    for window in windows:
+        # Shortening every run by the same rows leaves each window the same outcomes to explain.
+        alike = replace(data, window=window, streak=np.maximum(data.streak - windows[-1] + window, 1))
+        evidence.append(fit_response(alike, rng).evidence[responding].sum() / len(alike.ends))
+    place = int(np.argmax(np.array(evidence) >= max(evidence) - 0.02))
+    return windows[min(place + (windows[place] < 32), len(windows) - 1)]
+
+
+@dataclass(frozen=True)
+class Tested:
+    """A model, and how its predictions for each output came true on held-out rows."""
+
+    name: str
+    model: Model
+    realised: list[Realised]
+    sway: np.ndarray
+    """For each output, how much the model says that the setpoints' moves changed it, in standard deviations."""
+
+    @staticmethod
+    def on(data: Dataset, name: str, model: Model, doubted: np.ndarray) -> "Tested":
+        at_means = data.inputs * (np.arange(data.spec.input_count) >= len(data.spec.actions))
+        moved, unmoved = (over_log(model, data, inputs)[0][:, data.ends] for inputs in (data.inputs, at_means))
+        checks = [
+            realised(data, place, moved.mean(axis=0)[:, place], unmoved.mean(axis=0)[:, place], doubted)
+            for place in range(moved.shape[-1])
+        ]
+        return Tested(name, model, checks, np.sqrt(((moved - unmoved) ** 2).mean(axis=(0, 1))))
+
+    def confirmed(self, output: int) -> bool:
+        """Whether the setpoints' moves really had the effect on this output that the model predicted."""
+        check = self.realised[output]
+        return check.share > 3 * check.error and 0.5 < check.share < 2
+
+    @property
+    def misfit(self) -> float:
+        return float(sum(np.log(check.unexplained + 1e-3) for check in self.realised))

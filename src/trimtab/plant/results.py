@@ -1,0 +1,125 @@
+"""What training returns."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from trimtab.plant.boiler.operation import BoilerTrial
+from trimtab.plant.inspection import dropped_lines
+from trimtab.plant.logs.tally import Dropped
+from trimtab.report.result import Result
+
+Direction = Literal["raises", "lowers", "mixed", "cannot_tell"]
+
+
+class Interval(BaseModel):
+    low: float
+    estimate: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.estimate:.3g}% ({self.low:.3g}% to {self.high:.3g}%)"
+
+
+class LimitRisk(BaseModel):
+    """Shares of time past a limit, in percent."""
+
+    name: str
+    limit: str
+    operators_percent: float
+    allowed_percent: float
+    advised_percent: float | None
+
+
+class Candidate(BaseModel):
+    """One method's trial on held-out time."""
+
+    method: str
+    gain_percent: Interval | None
+    past_limit_percent: dict[str, float]
+    keeps_limits: bool | None
+    remark: str
+
+
+class Effect(BaseModel):
+    """What more of a setpoint does to an output, once settled and with all else at its mean."""
+
+    setpoint: str
+    output: str
+    direction: Direction
+    curve: list[tuple[float, float, float, float]] = Field(exclude=True, repr=False)
+    """Rows of setpoint, low, mean and high."""
+
+
+class LoadBand(BaseModel):
+    low: float
+    high: float
+    gain_percent: float
+    past_limit_percent: float
+    operators_past_limit_percent: float
+
+
+class Forecast(BaseModel):
+    """Root mean square errors on held-out time, `rows_ahead` rows ahead."""
+
+    output: str
+    rows_ahead: int
+    model_error: float
+    no_change_error: float
+    realised_share: float | None
+    """The share of the predicted effect of the setpoints' moves that came true, and its standard error."""
+    realised_error: float | None
+
+
+class StepTest(BaseModel):
+    setpoint: str
+    size: float
+    hold: str
+    steps: int
+    resolves_percent: float
+    """The smallest change in the objective that this test would show."""
+
+    def __str__(self) -> str:
+        return (
+            f"Step {self.setpoint} up or down by {self.size:.3g}, by the toss of a coin, and hold it for {self.hold}. "
+            f"{self.steps} such steps would show an effect of {self.resolves_percent:.2g}%."
+        )
+
+
+class Trained(Result):
+    method: str
+    verdict: Literal["gain", "no_gain_shown"]
+    gain_percent: Interval
+    """How much better the objective is expected to be than the operators'. All zero if the advisor holds."""
+    reason: str
+    objective: str
+    operators_mean: float
+    limits: list[LimitRisk]
+    model: str
+    window_rows: int
+    horizon_rows: int
+    held_setpoints: list[str]
+    candidates: list[Candidate]
+    effects: list[Effect]
+    load_bands: list[LoadBand]
+    forecasts: list[Forecast]
+    step_tests: list[StepTest]
+    rows: int
+    dropped: list[Dropped]
+    seconds: float
+    closed_loop: BoilerTrial | None = None
+    """Only in the demo, whose plant is at hand."""
+
+    def headline(self) -> str:
+        if self.verdict != "gain":
+            return f"No gain is shown, so the advisor holds the setpoints. {self.reason}"
+        risks = [
+            f" {r.name} is past its limit {r.advised_percent:.1f}% of the time, against the operators' {r.operators_percent:.1f}%."
+            for r in self.limits
+        ]
+        return f"Advice is expected to improve {self.objective} by {self.gain_percent}.{''.join(risks)}"
+
+    def summary(self) -> str:
+        lines = [self.headline(), f"{self.method}: trained on {self.rows:,} rows in {self.seconds:.0f} s"]
+        lines += [str(test) for test in self.step_tests[:3]] * (self.verdict != "gain")
+        return "\n".join([*lines, *dropped_lines(self.dropped), *([str(self.closed_loop)] if self.closed_loop else [])])
