@@ -25,7 +25,9 @@ from trimtab.report.result import Output, Result
 
 WINDOW = 8
 """A usable window is this many complete rows, one period apart."""
-FEWEST_WINDOWS = 500
+FEWEST_WINDOWS = 300
+FEWEST_IN_FRAGMENTS = 1_000
+"""Applies where most rows are in no window: short runs hide slow responses, so more of them are needed."""
 
 
 @dataclass(frozen=True)
@@ -193,7 +195,8 @@ def _damage(log: Log, screening: Screening) -> list[Finding]:
 
 
 def _too_few(log: Log, windows: int) -> list[Finding]:
-    if windows >= FEWEST_WINDOWS:
+    needed = FEWEST_WINDOWS if 2 * windows > np.count_nonzero(log.streak) else FEWEST_IN_FRAGMENTS
+    if windows >= needed:
         return []
     runs = log.streak[(log.streak > 0) & (np.r_[log.streak[1:], 0] <= 1)]
     worst = min(log.spec.names, key=lambda name: np.isfinite(log[name]).mean())
@@ -211,13 +214,13 @@ def _too_few(log: Log, windows: int) -> list[Finding]:
             "blocker",
             "too_few_windows",
             None,
-            f"Too few unbroken windows remain: {windows:,} of {rows}, where {FEWEST_WINDOWS} are needed. {cause}",
+            f"Too few unbroken windows remain: {windows:,} of {rows}, where {needed:,} are needed. {cause}",
         )
     ]
 
 
 def _movement(log: Log, setpoints: list[SetpointFacts]) -> list[Finding]:
-    still = [facts for facts in setpoints if facts.independent_percent < 1]
+    still = [facts for facts in setpoints if facts.independent_percent < (0.01 if facts.sudden_moves >= 10 else 2)]
     severity: Literal["blocker", "warning"] = "blocker" if len(still) == len(setpoints) else "warning"
     found = [
         Finding(

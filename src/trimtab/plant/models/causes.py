@@ -50,7 +50,8 @@ def habits(data: Dataset, doubted: np.ndarray) -> np.ndarray:
     from scipy.signal import lfilter
 
     moved = lfilter([1], [1, 1 / max(2 * data.window, 64) - 1], Moves.of(data).sudden, axis=0)
-    return data.blocks((data.setpoints - moved)[:, doubted], block_edges(data.window)).reshape(len(data.ends), -1)
+    habit, moved = (data.setpoints - moved)[:, doubted], moved[:, doubted]
+    return data.blocks(np.c_[habit, habit**2, habit * moved], block_edges(data.window)).reshape(len(data.ends), -1)
 
 
 @dataclass(frozen=True)
