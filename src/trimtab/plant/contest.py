@@ -19,6 +19,7 @@ from trimtab.search.budget import Budget, log
 
 METHODS = ["response", "ensemble", "bcq"]
 _MEMORY = 12
+_TRIES = 4
 _FURTHER = 0.4
 """The effort of training on from existing weights, as a share of training anew."""
 History = list[dict[str, float]]
@@ -32,6 +33,8 @@ class Entry:
     policy: Policy | None = None
     trial: Trial | None = None
     history: History = field(default_factory=list)
+    margins: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    """For each limit, how much further inside it the policy was told to stay."""
     remark: str = ""
 
 
@@ -83,12 +86,18 @@ class Contest:
             return Entry(method, remark="its model's effects were not confirmed on held-out time")
         log.info(f"Fitting the {method} candidate")
         model = self.tested.get(method, self.referee).model
-        policy, history = self._fit(method, model, self.earlier, budget.share(0.8), start)
-        trial = self.proving.run(policy)
-        if method == self.referee.name and not trial.keeps(self.limits):
-            policy, _ = self._fit(method, model, self.earlier, budget, policy, caution=1.4)
-            trial = self.proving.run(policy)
-        return Entry(method, policy, trial, history)
+        blank = Entry(method, start, margins=np.zeros(len(self.limits), np.float32))
+        return self._fit_safely(blank, model, self.earlier, self.proving, budget)
+
+    def _fit_safely(self, entry: Entry, model: Model, data: Dataset, proving: Proving, budget: Budget) -> Entry:
+        """A policy that its trial finds too near a limit is tuned again, with the limit moved in by the shortfall."""
+        for _ in range(_TRIES if model is proving.world.model and entry.name != "bcq" else 1):
+            margins = entry.margins + (entry.trial.shortfalls(self.limits) if entry.trial else 0)
+            policy, history = self._fit(entry.name, model, data, budget.share(0.7), entry.policy, margins)
+            entry = Entry(entry.name, policy, trial := proving.run(policy), entry.history or history, margins)
+            if trial.keeps(self.limits):
+                break
+        return entry
 
     def gain(self, trial: Trial) -> tuple[float, float, float]:
         return trial.gain(self.referee.realised[0].share, min(self.referee.realised[0].error, 10))
@@ -112,10 +121,8 @@ class Contest:
             name: self._refit(self.tested[name].model) for name in {self.referee.name, winner.name} & self.tested.keys()
         }
         proving = Proving(World.of(models[self.referee.name], self.data), self.data, self.fence, self.limits, self.rng)
-        policy, _ = self._fit(
-            winner.name, models.get(winner.name, proving.world.model), self.data, self.budget, winner.policy
-        )
-        refined = replace(winner, policy=policy, trial=proving.run(policy))
+        model = models.get(winner.name, proving.world.model)
+        refined = self._fit_safely(replace(winner, trial=None), model, self.data, proving, self.budget)
         if self.winner([refined]):
             self.proving = proving
             return refined, proving.world
@@ -127,7 +134,7 @@ class Contest:
         return fit_response(self.data, self.rng).model
 
     def _fit(
-        self, method: str, model: Model, data: Dataset, budget: Budget, start: Policy | None, caution: float = 1.0
+        self, method: str, model: Model, data: Dataset, budget: Budget, start: Policy | None, margins: np.ndarray
     ) -> tuple[Policy, History]:
         effort = _FURTHER if start else 1.0
         if method == "bcq":
@@ -148,8 +155,8 @@ class Contest:
         seen, unseen = (
             surprises(self.tested[method].model, part)[part.ends].std(axis=0) for part in (self.earlier, self.later)
         )
-        noise = surprises(model, data) * np.clip(unseen / (seen + 1e-6), 1, 2) * np.float32(caution)
-        return steer(policy, data, noise, self.fence, self.limits, self.rng, budget, effort)
+        noise = surprises(model, data) * np.clip(unseen / (seen + 1e-6), 1, 2)
+        return steer(policy, data, noise, self.fence, self.limits, margins, self.rng, budget, effort)
 
 
 def _untrusted(response: ResponseFit) -> np.ndarray:

@@ -41,16 +41,18 @@ class Trial:
     def rate(self, limit: int) -> float:
         return float((self.excess[limit] > 0).mean())
 
-    def keeps(self, limits: tuple[Allowance, ...]) -> bool:
-        for place, limit in enumerate(limits):
+    def shortfalls(self, limits: tuple[Allowance, ...], share: float = 0.6) -> np.ndarray:
+        """By how much each limit's column would have to fall back, to use only `share` of what is allowed."""
+        needed = []
+        for excess, theirs, limit in zip(self.excess, self.operators_excess, limits, strict=True):
             # Where the operators set the allowance, they may have done worse on these rows than over the whole log.
-            theirs = (self.operators_excess[place] > 0).mean() * (limit.rate == limit.operators_rate)
-            if (
-                self.rate(place) > max(limit.rate, theirs) + 0.001
-                or np.quantile(self.excess[place], 0.999) > limit.worst
-            ):
-                return False
-        return True
+            rate = max(limit.rate, (theirs > 0).mean() * (limit.rate == limit.operators_rate)) + 0.001
+            too_often, furthest = np.quantile(excess, [1 - min(share * rate, 1), 1 - share * 0.001])
+            needed.append(max(too_often, furthest - share * limit.worst, 0))
+        return np.array(needed, np.float32)
+
+    def keeps(self, limits: tuple[Allowance, ...]) -> bool:
+        return not self.shortfalls(limits, 1).any()
 
     def gain(self, share: float, share_error: float) -> tuple[float, float, float]:
         """The low end, the estimate and the high end, given the `share` of predicted effects that came true."""

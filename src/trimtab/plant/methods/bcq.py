@@ -16,7 +16,7 @@ from trimtab.search.budget import Budget
 
 HIDDEN = (128, 128)
 BATCH = 256
-UPDATES = 5_000
+UPDATES = 4_000
 LONGEST_WINDOW = 16
 SETTINGS = bcq.BCQSettings(discount=0.97, phi=0.3, soft_update=0.02, rate=5e-4)
 RISK_SHARE = 0.5

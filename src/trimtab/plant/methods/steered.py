@@ -21,8 +21,12 @@ from trimtab.search.budget import Budget
 
 ADVICE_ROWS = 64
 """No policy looks further back than this."""
-PESSIMISM = 2.0
-"""The cost that a policy minimises is this many of the members' standard deviations above their mean."""
+PESSIMISM = 0.7
+PESSIMISM_WITH_MEMORY = 2.0
+"""The cost that a policy minimises is this many of the members' standard deviations above their mean.
+
+A policy with memory can make patterns of moves, and so has far more ways to exploit a model's errors.
+"""
 RISK_SHARE = 0.55
 """The share of a limit's allowed rate that a policy aims to use."""
 UPDATES = 600
@@ -83,7 +87,7 @@ def support(data: Dataset) -> tuple[Array, Array]:
     known = np.c_[np.ones(len(data), np.float32), data.inputs[:, len(data.spec.actions) :]]
     usual = np.linalg.lstsq(known, data.setpoints, rcond=1e-4)[0]
     return jnp.asarray(usual), jnp.asarray(
-        np.quantile(data.setpoints - known @ usual, [0.005, 0.995], axis=0), jnp.float32
+        np.quantile(data.setpoints - known @ usual, [0.003, 0.997], axis=0), jnp.float32
     )
 
 
@@ -115,6 +119,7 @@ def _improve(
     fence: Fence,
     cases: Any,
     rate: float,
+    margins: Array,
     limits: tuple[Allowance, ...],
     sign: float,
     scored: int,
@@ -134,11 +139,11 @@ def _improve(
             jnp.concatenate([setpoints, inputs[-felt:, :, count:]], axis=-1).swapaxes(0, 1)
         )
         costs = sign * mean[..., 0].mean(axis=-1)
-        cost = costs.mean() + PESSIMISM * jnp.sqrt(costs.var(axis=0) + 1e-8).mean()
+        cost = costs.mean() + (PESSIMISM_WITH_MEMORY if policy.memory else PESSIMISM) * jnp.sqrt(costs.var(axis=0) + 1e-8).mean()
         outputs = mean + spread * surprise[:, -scored:]
         rates, penalty = jnp.zeros(len(limits)), 0.0
         for place, limit in enumerate(limits):
-            excess = limit.excess(outputs)
+            excess = limit.excess(outputs) + margins[place]
             softness = jax.lax.stop_gradient(spread[..., limit.output].mean()) / 5 / limit.rows**0.5
             rates = rates.at[place].set((excess > 0).mean())
             # The second term pulls a setpoint back from far past the limit, where the first is flat.
@@ -175,6 +180,7 @@ def steer(
     surprise: np.ndarray,
     fence: Fence,
     limits: tuple[Allowance, ...],
+    margins: np.ndarray,
     rng: np.random.Generator,
     budget: Budget,
     effort: float = 1.0,
@@ -194,6 +200,7 @@ def steer(
             fence,
             (data.inputs[rows], surprise[rows], watched[rows]),
             rate,
+            margins,
             limits,
             data.spec.sign,
             scored,

@@ -25,7 +25,8 @@ def choose_window(data: Dataset, rng: np.random.Generator) -> int:
         alike = replace(data, window=window, streak=np.maximum(data.streak - windows[-1] + window, 1))
         evidence.append(fit_response(alike, rng).evidence[responding].sum() / len(alike.ends))
     place = int(np.argmax(np.array(evidence) >= max(evidence) - 0.02))
-    return windows[min(place + (windows[place] < 32), len(windows) - 1)]
+    spare = windows[min(place + 1, len(windows) - 1)]
+    return spare if spare <= 64 and np.count_nonzero(data.streak >= spare) >= 50 * spare else windows[place]
 
 
 @dataclass(frozen=True)
