@@ -30,6 +30,8 @@ A policy with memory can make patterns of moves, and so has far more ways to exp
 RISK_SHARE = 0.55
 """The share of a limit's allowed rate that a policy aims to use."""
 UPDATES = 600
+_RECALL = 0.5
+"""The share of the gradient that passes back through a policy's memory. The whole of it grows from row to row."""
 _CASES, _SCORED_ROWS, _ROUND, _SURPRISE_ROWS = 24, 48, 50, 4
 
 
@@ -100,7 +102,8 @@ def _follow(policy: SteeredPolicy, fence: Fence, recent: Array, inputs: Array, s
 
     def step(recent: Array, seen: tuple[Array, Array]) -> tuple[Array, Array]:
         now, disturbances = recent[:, -1], seen[0][:, count:]
-        wish = policy.wish(recent[:, recent.shape[1] - policy.memory :], disturbances, seen[1])
+        remembered = _RECALL * recent + (1 - _RECALL) * jax.lax.stop_gradient(recent)
+        wish = policy.wish(remembered[:, recent.shape[1] - policy.memory :], disturbances, seen[1])
         moved = fence.move(jnp.concatenate([now, disturbances], axis=-1), wish)
         # The fence is flat in many places, so the gradient is that of a smooth step towards the wish.
         step = jnp.maximum(fence.step, 1e-9)
