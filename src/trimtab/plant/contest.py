@@ -10,7 +10,7 @@ from trimtab.plant.methods.bcq import BCQPolicy, fit_bcq
 from trimtab.plant.methods.steered import SteeredPolicy, steer, support
 from trimtab.plant.models.checks import Model
 from trimtab.plant.models.ensemble import Ensemble, fit_ensemble
-from trimtab.plant.models.response import ResponseFit, fit_response
+from trimtab.plant.models.response import fit_response
 from trimtab.plant.models.selection import Tested
 from trimtab.plant.risk import allowances
 from trimtab.plant.trials import Proving, Trial
@@ -53,12 +53,13 @@ class Contest:
             "ensemble": fit_ensemble(start, self.earlier, rng, budget.share(0.3), effort),
         }
         self.tested = {name: Tested.on(self.later, name, model, response.doubted) for name, model in models.items()}
+        self.tested["response"] = self.tested["response"].with_other_quarters(data, response.doubted, rng)
         # Where habits follow the outcome, only the response model tells them apart from causes.
         self.referee = min(
             self.tested.values(),
             key=lambda tested: (not tested.confirmed(0), tested.misfit if tested.confirmed(0) else 0),
         )
-        self.untrusted = _untrusted(response)
+        self.untrusted = response.untrusted
         binding = [0, *(limit.output for limit in self.limits if limit.operators_rate)]
         self.held = [
             name for name, pairs in zip(data.spec.actions, self.untrusted, strict=True) if pairs[binding].any()
@@ -157,12 +158,3 @@ class Contest:
         )
         noise = surprises(model, data) * np.clip(unseen / (seen + 1e-6), 1, 2)
         return steer(policy, data, noise, self.fence, self.limits, margins, self.rng, budget, effort)
-
-
-def _untrusted(response: ResponseFit) -> np.ndarray:
-    """(setpoints, outputs): where even sudden moves follow the output, in the direction of their apparent effect.
-
-    Raising a dose whenever the emission runs high makes the dose seem to raise it. An effect the other way is real.
-    """
-    slopes = response.model.weights.mean(axis=0).sum(axis=0)[: len(response.reactions)]
-    return response.reactions * slopes > 0

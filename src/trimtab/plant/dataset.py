@@ -70,6 +70,10 @@ class Dataset:
             streak=np.minimum(self.streak[start:stop], np.arange(stop - start) + 1),
         )
 
+    def without(self, start: int, stop: int) -> "Dataset":
+        before, after = self.rows(0, start), self.rows(stop, len(self))
+        return replace(self, values=np.r_[before.values, after.values], streak=np.r_[before.streak, after.streak])
+
     def stretches(self, rng: np.random.Generator, count: int, length: int) -> np.ndarray:
         """(count, length): rows that follow each other. Where the log has no run so long, one goes back and forth."""
         longest = int(min(length, np.quantile(self.streak[self.ends], 0.75)))

@@ -14,7 +14,7 @@ from trimtab.plant.dataset import Dataset
 from trimtab.plant.fence import Fence
 from trimtab.plant.models.checks import Model, over_log
 
-CHATTER_COST = 0.3
+CHATTER_COST = 0.2
 """What a unit of `roughness` must earn, in standard deviations of the objective."""
 
 

@@ -27,9 +27,9 @@ PESSIMISM_WITH_MEMORY = 2.0
 
 A policy with memory can make patterns of moves, and so has far more ways to exploit a model's errors.
 """
-RISK_SHARE = 0.55
+RISK_SHARE = 0.6
 """The share of a limit's allowed rate that a policy aims to use."""
-UPDATES = 600
+UPDATES = 800
 _RECALL = 0.5
 """The share of the gradient that passes back through a policy's memory. The whole of it grows from row to row."""
 _CASES, _SCORED_ROWS, _ROUND, _SURPRISE_ROWS = 24, 48, 50, 4
@@ -142,7 +142,10 @@ def _improve(
             jnp.concatenate([setpoints, inputs[-felt:, :, count:]], axis=-1).swapaxes(0, 1)
         )
         costs = sign * mean[..., 0].mean(axis=-1)
-        cost = costs.mean() + (PESSIMISM_WITH_MEMORY if policy.memory else PESSIMISM) * jnp.sqrt(costs.var(axis=0) + 1e-8).mean()
+        cost = (
+            costs.mean()
+            + (PESSIMISM_WITH_MEMORY if policy.memory else PESSIMISM) * jnp.sqrt(costs.var(axis=0) + 1e-8).mean()
+        )
         outputs = mean + spread * surprise[:, -scored:]
         rates, penalty = jnp.zeros(len(limits)), 0.0
         for place, limit in enumerate(limits):

@@ -41,17 +41,28 @@ def reactions(data: Dataset, moves: np.ndarray, errors: np.ndarray) -> np.ndarra
     return found
 
 
-def habits(data: Dataset, doubted: np.ndarray) -> np.ndarray:
-    """(ends, columns): the recent past of each `doubted` setpoint, less what its recent sudden moves explain.
+def habits(data: Dataset, doubted: np.ndarray, whiten: Whitener) -> np.ndarray:
+    """(ends, columns), whitened: the part of each `doubted` setpoint's past that its sudden moves do not explain.
 
-    With these in a regression, the habit has coefficients of its own, so a setpoint's effect is learned from its
-    sudden moves alone (a control function). Old moves fade, as their sum would otherwise gather every error.
+    With these in a regression, a setpoint's effect is learned from its sudden moves alone. It is two-stage least
+    squares, with the moves as instruments. Old moves fade, as their sum would otherwise gather every error.
     """
     from scipy.signal import lfilter
 
-    moved = lfilter([1], [1, 1 / max(2 * data.window, 64) - 1], Moves.of(data).sudden, axis=0)
-    habit, moved = (data.setpoints - moved)[:, doubted], moved[:, doubted]
-    return data.blocks(np.c_[habit, habit**2, habit * moved], block_edges(data.window)).reshape(len(data.ends), -1)
+    if not doubted.any():
+        return np.zeros((len(data.ends), 0), np.float32)
+    trusted = data.inputs.copy()
+    places = np.flatnonzero(doubted)
+    trusted[:, places] = lfilter([1], [1, 1 / max(2 * data.window, 64) - 1], Moves.of(data).sudden[:, places], axis=0)
+    own, instruments = (
+        whiten(
+            data.blocks(np.c_[columns, columns**2, np.ones(len(data))], block_edges(data.window)).reshape(
+                len(data.ends), -1
+            )
+        )
+        for columns in (data.setpoints[:, places], trusted)
+    )
+    return own - instruments @ np.linalg.lstsq(instruments, own, rcond=1e-5)[0]
 
 
 @dataclass(frozen=True)
@@ -61,21 +72,20 @@ class Realised:
     share: float
     error: float
     unexplained: float
-    """The variance left once drift and habits are allowed for, by which models are compared."""
+    """The variance left once drift is allowed for, by which models are compared."""
 
 
 def realised(data: Dataset, output: int, predicted: np.ndarray, unmoved: np.ndarray, doubted: np.ndarray) -> Realised:
     """`predicted` is a model's output at `data.ends`, and `unmoved` the same with the setpoints held at their means."""
     actual = data.outputs[data.ends, output]
-    design = np.c_[predicted - unmoved, unmoved, habits(data, doubted), np.ones(len(actual))]
+    design = np.c_[predicted - unmoved, unmoved, np.ones(len(actual))]
     errors = actual - predicted
-    for _ in range(3):
+    for _ in range(2):
         whiten = Whitener(data, errors - errors.mean())
-        x, y = whiten(design), whiten(actual)
-        weights = np.linalg.lstsq(x, y, rcond=None)[0]
+        x, y = np.c_[whiten(design), habits(data, doubted, whiten)], whiten(actual)
+        weights = np.linalg.lstsq(x, y, rcond=1e-5)[0][:3]
         errors = actual - design @ weights
-    covariance = robust_covariance(x, y - x @ weights, x.T @ x, max(8, data.window // 2))
+    covariance = robust_covariance(x, whiten(errors), x.T @ x, max(8, data.window // 2))
     left = y - x[:, 0] - x[:, 1]
-    left -= x[:, 2:] @ np.linalg.lstsq(x[:, 2:], left, rcond=None)[0]
     error = np.sqrt(covariance[0, 0]) if np.abs(x[:, 0]).max() > 1e-6 else np.inf
-    return Realised(float(weights[0]), float(error), float(np.mean(left**2)))
+    return Realised(float(weights[0]), float(error), float(left.var()))

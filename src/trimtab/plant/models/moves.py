@@ -32,7 +32,11 @@ class Moves:
                 # For normal noise, the lower quartile of the size is 0.32 standard deviations.
                 background = max(np.quantile(np.abs(own[follows]), 0.25) / 0.32, 0.02 * own[follows].std())
                 calm = follows & (np.abs(own) <= _SUDDEN * background)
-            sudden[:, place], gradual[:, place] = own * (follows & ~calm), own * calm
+            # A habit's drift goes on through a sudden move, at much the pace that it had just before.
+            before = (own * calm)[np.r_[0, np.maximum.accumulate(np.arange(len(own)) * calm)[:-1]]]
+            drift = before * np.clip(own[calm] @ before[calm] / (before[calm] @ before[calm] + 1e-12), 0, 1)
+            sudden[:, place] = (own - drift) * (follows & ~calm)
+            gradual[:, place] = own * follows - sudden[:, place]
         return Moves(sudden, gradual)
 
     @property

@@ -45,8 +45,8 @@ class ResponseFit:
     model: ResponseModel
     doubted: np.ndarray
     """The setpoints whose gradual moves were not trusted as experiments."""
-    reactions: np.ndarray
-    """(setpoints, outputs): the direction in which the trusted moves still follow each output, or 0."""
+    untrusted: np.ndarray
+    """(setpoints, outputs): where an apparent effect may be only the operators' reaction to the output."""
     evidence: np.ndarray
     """For each output, the log of the marginal likelihood."""
 
@@ -60,29 +60,37 @@ def fit_response(data: Dataset, rng: np.random.Generator) -> ResponseFit:
     errors = outputs - straight @ np.linalg.lstsq(straight.T @ straight, straight.T @ outputs, rcond=1e-6)[0]
     share = moves.sudden_share
     # Where sudden moves are plenty, gradual ones are not needed, and are doubted even if no reaction shows.
-    doubted = reactions(data, moves.gradual, errors).any(axis=1) | (
-        (moves.counts >= 30) & (share > 0.5) & (share < 0.99)
-    )
-    habit = habits(data, doubted)
+    habit = reactions(data, moves.gradual, errors)
+    doubted = habit.any(axis=1) | ((moves.counts >= 30) & (share > 0.5) & (share < 0.99))
     weights, evidence = np.zeros((MEMBERS, design.shape[1], outputs.shape[1]), np.float32), np.zeros(outputs.shape[1])
+    kept = np.ones((outputs.shape[1], *blocks.shape[1:]), np.float32)
     for _ in range(2):  # the noise model and the weights each depend on the other
         for output, actual in enumerate(outputs.T):
             whiten = Whitener(data, errors[:, output])
             # Operators may also react to another output, whose noise may go with this one's.
             others = past_of(data, np.delete(errors, output, axis=1))[:, :3].reshape(len(actual), -1)
-            x = np.c_[whiten(np.c_[design, habit]), others, np.ones(len(actual), np.float32)]
+            x = np.c_[whiten(design) * kept[output].ravel(), habits(data, doubted, whiten), others, np.ones(len(actual), np.float32)]
             mean, covariance, evidence[output] = _posterior(x, whiten(actual - actual.mean()), blocks.shape[1:], count)
-            errors[:, output] = actual - actual.mean() - np.c_[design, habit] @ mean[: design.shape[1] + habit.shape[1]]
             own = slice(design.shape[1])
+            errors[:, output] = actual - actual.mean() - design @ (mean[own] * kept[output].ravel())
             draws = rng.multivariate_normal(
                 np.zeros(design.shape[1]), covariance[own, own], MEMBERS // 2, method="eigh", check_valid="ignore"
             )
-            weights[..., output] = mean[own] + np.r_[draws, -draws]
+            weights[..., output] = (mean[own] + np.r_[draws, -draws]) * kept[output].ravel()
+            # Sudden moves say little about curvature, so a doubted setpoint keeps its square only if that is plain.
+            squares = count + np.flatnonzero(doubted)
+            bends = weights[..., output].reshape(MEMBERS, *blocks.shape[1:]).sum(axis=1)[:, squares]
+            kept[output][:, squares] = np.abs(bends.mean(axis=0)) > 4 * bends.std(axis=0)
     offset = outputs.mean(axis=0) - centre.ravel() @ weights
     spread = np.maximum((outputs - design @ weights.mean(axis=0)).std(axis=0), 1e-3)
     trusted_moves = moves.sudden + moves.gradual * ~doubted
     model = ResponseModel(weights.reshape(MEMBERS, *blocks.shape[1:], -1), offset, spread, edges)
-    return ResponseFit(model, doubted, reactions(data, trusted_moves, errors), evidence)
+    # Raising a dose whenever the emission runs high makes the dose seem to raise it, so only an effect the other way
+    # is believed. A trace of a habit's reaction gets into sudden moves too, and the effect must stand well above that.
+    slopes = model.weights.sum(axis=1)[:, : len(doubted)]
+    slope, faint = slopes.mean(axis=0), np.abs(slopes.mean(axis=0)) < 5 * slopes.std(axis=0)
+    untrusted = (reactions(data, trusted_moves, errors) * slope > 0) | ((habit * slope > 0) & faint)
+    return ResponseFit(model, doubted, untrusted, evidence)
 
 
 def _posterior(

@@ -1,6 +1,7 @@
 """Choosing the window and the model from the log alone, by how they do on later time than they were fitted on."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -49,10 +50,23 @@ class Tested:
         ]
         return Tested(name, model, checks, np.sqrt(((moved - unmoved) ** 2).mean(axis=(0, 1))))
 
+    def with_other_quarters(self, data: Dataset, doubted: np.ndarray, rng: np.random.Generator) -> "Tested":
+        """Adds the tests of a response model on each earlier quarter, fitted without it. Sudden moves are scarce."""
+        cuts, checks = data.ends[np.arange(4) * len(data.ends) // 4], [self.realised]
+        for start, stop in pairwise(cuts):
+            model = fit_response(data.without(start, stop), rng).model
+            checks.append(Tested.on(data.rows(start - data.window + 1, stop), self.name, model, doubted).realised)
+        pooled = []
+        for quarters in zip(*checks, strict=True):
+            weights = np.array([1 / max(check.error, 0.02) ** 2 for check in quarters]) + 1e-12
+            share = np.average([check.share for check in quarters], weights=weights)
+            pooled.append(Realised(float(share), float(weights.sum() ** -0.5), quarters[0].unexplained))
+        return replace(self, realised=pooled)
+
     def confirmed(self, output: int) -> bool:
         """Whether the setpoints' moves really had the effect on this output that the model predicted."""
         check = self.realised[output]
-        return check.share > 3 * check.error and 0.5 < check.share < 2
+        return check.share > 3.5 * check.error and 0.5 < check.share < 2
 
     @property
     def misfit(self) -> float:
