@@ -1,6 +1,6 @@
 """The errors that trimtab raises on purpose. Each message names the place, the cause and the remedy."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -34,6 +34,10 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return f"Did you mean {by_lower[close[0]]!r}?"
     names = [repr(other) for other in by_lower.values()]
     return f"The choices are {', '.join(names[:12]) or 'none'}{', ...' if len(names) > 12 else '.'}"
+
+
+def some_of(names: Sequence[str], most: int = 4) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def refuse(place: object, faults: list[str]) -> None:

@@ -68,6 +68,8 @@ _TOKEN = re.compile(
     r"`(?P<quoted>[^`]+)`|(?P<number>(?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
     r"|(?P<word>[^\W\d]\w*)|(?P<stray>[^-+*/%<>=!(),\s])"
 )
+_TYPESET = {"\u2212": "-", "\u2013": "-", "\u00d7": "*", "\u00f7": "/", "\u2264": "<=", "\u2265": ">="}
+"""Operators as a word processor writes them."""
 _KEYWORDS = {"and", "or", "not", "if", "else"}
 
 
@@ -81,6 +83,8 @@ def parse(text: str, place: str) -> Expression:
 
     # Python's parser sees only placeholders, so a name may be a keyword, such as lambda, or hold any character.
     def placeholder(token: re.Match[str]) -> str:
+        if token[0] in _TYPESET:
+            return _TYPESET[token[0]]
         if token["stray"]:
             remedy = "Write ** for a power" if token[0] == "^" else "Put a name that holds it in `backticks`"
             raise fail(f"{token[0]!r} is not an operator. {remedy}")
@@ -123,7 +127,7 @@ def parse(text: str, place: str) -> Expression:
                 return call(function, *arguments)
         raise fail("only numbers, names, arithmetic, comparisons and function calls are allowed")
 
-    source = " ".join(_TOKEN.sub(placeholder, text.replace("\u2212", "-")).split())
+    source = " ".join(_TOKEN.sub(placeholder, text).split())
     try:
         tree = ast.parse(source, mode="eval").body
     except (RecursionError, MemoryError):

@@ -31,6 +31,7 @@ class TableFormat(Settings):
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:
         try:
+            "a".encode(name or "utf-8")  # the registry also holds codecs that are not for text, such as base64
             return name and codecs.lookup(name).name
-        except LookupError:
+        except (LookupError, ValueError):
             raise ValueError(f'{name!r} is not an encoding. Use a name such as "utf-8", "cp1252" or "gbk"') from None

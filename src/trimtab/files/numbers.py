@@ -62,9 +62,12 @@ class NumberReader:
 
 
 def _cast(column: pl.Series) -> pl.Series:
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-        raise InputError(f"The column {column.name!r} holds {column.dtype} values, not numbers. Choose another.")
-    plain = column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.String)
+    kind = column.dtype
+    if isinstance(kind, pl.Float64):
+        return column
+    if kind.is_nested() or isinstance(kind, pl.Object | pl.Binary | pl.Duration):
+        raise InputError(f"The column {column.name!r} holds {kind} values, not numbers. Choose another.")
+    plain = kind.is_numeric() or kind in (pl.Boolean, pl.String)
     return (column if plain else column.cast(pl.String)).cast(pl.Float64, strict=False)
 
 
@@ -91,6 +94,7 @@ def _tidy(text: pl.Series, column_cells: int) -> pl.Series:
     units = text.str.extract(_UNIT).drop_nulls().value_counts(sort=True, name="\0count")
     if len(units) and units.item(0, 1) * 2 > column_cells:
         text = text.str.strip_suffix(units.item(0, 0)).str.strip_chars()
+    text = text.str.replace(r"^([-(]?)\p{Sc}\s*", "$1")
     text = text.str.replace(r"^\(([\d.,\s]+)\)$", "-$1").str.replace(r"^([\d.,\s]+)-$", "-$1")
     text = text.str.replace_all(r"[ '\u2019](\d{3})\b", "$1")
     return text.str.to_lowercase().replace(_SWITCH_WORDS)
@@ -105,7 +109,8 @@ def _numbers(cells: pl.Series, parsed: pl.Series) -> Numbers:
     values = parsed.to_numpy(writable=True)
     empty = np.zeros(len(values), bool)
     refused: Counter[str] = Counter()
-    if len(unread := np.flatnonzero(~np.isfinite(values))):
+    if not (finite := np.isfinite(values)).all():
+        unread = np.flatnonzero(~finite)
         values[unread] = np.nan
         # A frame marks an empty cell with NaN, where a file's "NaN" is a failed reading.
         missing = cells.gather(unread).fill_nan(None) if cells.dtype.is_float() else cells.gather(unread)

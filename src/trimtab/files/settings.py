@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, Va
 
 from trimtab.files import limits
 from trimtab.files.errors import InputError, refuse, suggest
-from trimtab.files.text import check_file, match_name, open_text
+from trimtab.files.text import check_file, fold, match_name, open_text
 
 _UNIT_SECONDS = {
     unit: seconds
@@ -55,7 +55,7 @@ def _not_negative(text: object) -> timedelta:
 
 Offset = Annotated[timedelta, BeforeValidator(parse_duration), PlainSerializer(spell_duration)]
 Duration = Annotated[timedelta, BeforeValidator(_not_negative), PlainSerializer(spell_duration)]
-AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+AnyCase = BeforeValidator(lambda word: fold(word) if isinstance(word, str) else word)
 
 
 class Settings(BaseModel):

@@ -4,21 +4,25 @@ Cells come as the file holds them. `numbers` and `times` give them their meaning
 """
 
 import csv
+import operator
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import fastexcel
+import numpy as np
 import polars as pl
 
 from trimtab.files import limits
 from trimtab.files.errors import InputError, refuse, suggest
 from trimtab.files.format import TableFormat
+from trimtab.files.halves import JOIN, joined
 from trimtab.files.header import SEARCHED_ROWS, column_names, find_header
 from trimtab.files.text import check_file, match_name, open_text
 
@@ -50,24 +54,33 @@ class Table:
             return (
                 f"there is no column {name!r}, as there is no header row. Add one, or use {', '.join(self.names[:3])}."
             )
-        return f"there is no column {name!r}. {suggest(name, self.names)}"
+        garbled = "" if "".join(self.names).isascii() else " If the names are garbled, set encoding."
+        return f"there is no column {name!r}. {suggest(name, self.names)}{garbled}"
 
     def batches(self, names: Iterable[str]) -> Iterator[pl.DataFrame]:
         """The columns `names`, under those spellings. Rows that are empty in all of them are left out."""
-        found = {name: self.find(name) for name in names}
-        refuse(self.place, [self.missing(name) for name, column in found.items() if column is None])
-        counts = Counter(self.names)
-        repeated = [column for column in found.values() if column and counts[column] > 1]
+        places = {name: self._places(name) for name in names}
+        refuse(self.place, [self.missing(name) for name, found in places.items() if not found])
+        distinct, counts = sorted({place for found in places.values() for place in found}), Counter(self.names)
+        repeated = [self.names[place] for place in distinct if counts[self.names[place]] > 1]
         refuse(self.place, [f"more than one column is named {column!r}. Rename the others." for column in repeated])
-        places = {name: self.names.index(column) for name, column in found.items() if column}
-        distinct = sorted(set(places.values()))
         with _naming_faults(self.place):
             for batch in self.read(distinct):
-                columns = {name: batch.to_series(1 + distinct.index(place)) for name, place in places.items()}
-                rows = pl.DataFrame({LINE: batch.to_series(0), **columns})
-                if all(column.has_nulls() for column in columns.values()):
-                    rows = rows.filter(pl.any_horizontal(column.is_not_null() for column in columns.values()))
-                yield rows
+                lines, *read = batch.get_columns()
+                cells = dict(zip(distinct, read, strict=True))
+                columns = {
+                    name: cells[found[0]]
+                    if len(found) == 1
+                    else joined({self.names[at]: cells[at] for at in found}, self.place)
+                    for name, found in places.items()
+                }
+                rows = pl.DataFrame([lines.alias(LINE), *(column.alias(name) for name, column in columns.items())])
+                yield rows.filter(_any_written(read)) if all(column.has_nulls() for column in read) else rows
+
+    def _places(self, name: str) -> list[int]:
+        """Where the column is or, for `Date + Time`, both of them. Empty if it is not there."""
+        found = [column] if (column := self.find(name)) else [self.find(half) for half in name.split(JOIN, 1)]
+        return [] if None in found else [self.names.index(column) for column in found if column]
 
 
 def whole_table(tables: Sequence[Table], names: Sequence[str], most_rows: int, what: str) -> pl.DataFrame:
@@ -75,21 +88,32 @@ def whole_table(tables: Sequence[Table], names: Sequence[str], most_rows: int, w
     batches, count = [], 0
     for table in tables:
         for batch in table.batches(names):
-            batches.append(batch)
-            limits.check_limit(
-                table.place, f"or more {what}", count := count + len(batch), most_rows, "Split the file."
-            )
+            spaces = batch.drop(LINE).select(pl.col(pl.String).str.strip_chars().replace("", None))
+            batches.append(batch.filter(_any_written(batch.with_columns(spaces).drop(LINE))))
+            count += len(batches[-1])
+            limits.check_limit(table.place, f"or more {what}", count, most_rows, "Split the file.")
     if not count:
         raise InputError(f"{tables[0].place}: there is a header, but no {what}. Export it again.")
     return pl.concat(batches, how="vertical_relaxed")
+
+
+def _any_written(columns: Iterable[pl.Series]) -> pl.Series:
+    return reduce(operator.or_, (column.is_not_null() for column in columns))
 
 
 @contextmanager
 def _naming_faults(place: object) -> Iterator[None]:
     try:
         yield
-    except (pl.exceptions.PolarsError, fastexcel.FastExcelError, csv.Error, OSError, UnicodeError) as error:
-        cause = str(error).splitlines()[0][:200]
+    except (
+        pl.exceptions.PolarsError,
+        fastexcel.FastExcelError,
+        csv.Error,
+        zipfile.BadZipFile,
+        OSError,
+        UnicodeError,
+    ) as error:
+        cause = str(error).partition("\n")[0][:200]
         raise InputError(
             f"{place}: this cannot be read as a table ({cause}). Look for an unclosed quote, or export it again."
         ) from None
@@ -97,7 +121,7 @@ def _naming_faults(place: object) -> Iterator[None]:
 
 def open_tables(paths: Paths, wanted: Collection[str] = (), form: TableFormat | None = None) -> list[Table]:
     """The tables in files or folders. `wanted` names help to find the header and the sheet."""
-    form = form or TableFormat()
+    form, wanted = form or TableFormat(), {*wanted, *(half for name in wanted for half in name.split(JOIN))}
     tables = []
     for path in _files(paths):
         check_file(path, limits.TABLE_BYTES)
@@ -117,7 +141,7 @@ def frame_table(frame: Any) -> Table:
     """A polars or pandas frame, or a dictionary of columns."""
     if hasattr(frame, "reset_index"):
         # Column by column, since polars.from_pandas needs pyarrow for text.
-        flat = frame.reset_index(drop=frame.index.name is None or frame.index.name in frame.columns)
+        flat = frame if frame.index.name is None or frame.index.name in frame.columns else frame.reset_index()
         frame = {
             str(name): column.to_numpy()
             if column.dtype.kind == "f"
@@ -126,8 +150,8 @@ def frame_table(frame: Any) -> Table:
         }
     with _naming_faults("the rows given"):
         rows = frame if isinstance(frame, pl.DataFrame) else pl.DataFrame(frame, strict=False)
-    lines = pl.Series(LINE, range(1, len(rows) + 1))
-    return Table("the rows given", rows.columns, lambda at: [pl.DataFrame([lines, *map(rows.to_series, at)])])
+    lines, columns = pl.Series(LINE, np.arange(1, len(rows) + 1)), rows.get_columns()
+    return Table("the rows given", rows.columns, lambda at: [pl.DataFrame([lines, *(columns[i] for i in at)])])
 
 
 def _files(paths: Paths) -> list[Path]:
@@ -216,7 +240,7 @@ def _open_delimited(path: Path, wanted: Collection[str], encoding: str | None) -
                 if len(slipped := cells.filter(spare.str.strip_chars() != "")):
                     raise InputError(
                         f"{path}, line {slipped[LINE][0]}: this row has more cells than the header's {len(names)}. "
-                        f"If a number or a name holds {separator!r}, put it in quotes, or export with another separator."
+                        f"If a number or a name holds {separator!r}, put it in quotes, or use another separator."
                     )
                 line += text.count("\n")
                 yield cells.drop(spare.name)

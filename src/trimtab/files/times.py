@@ -17,13 +17,19 @@ DAY = 86_400 * SECOND
 _UNITS = {"ms": SECOND // 1000, "s": SECOND, "min": 60 * SECOND, "h": 3600 * SECOND, "d": DAY}
 _EXCEL_1970, _EXCEL_2100 = 25_569, 73_051
 _MOST_SHAPES = 24
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?")
 _SHAPE = re.compile(
     r"(?P<weekday>[A-Za-z]{3,9},? )??"
     r"(?:(?P<a>\d{1,4}|[A-Za-z]{3,9})(?P<ab>[-/. 年]+)(?P<b>\d{1,2}|[A-Za-z]{3,9})(?P<bc>[-/., 月]+)(?P<c>\d{1,4})"
     r"(?P<day_mark>日?)|(?P<packed>\d{8}))?"
     r"(?:(?P<join>[Tt_, ]*)(?P<clock>\d{1,2}:\d\d(?P<seconds>:\d\d)?|(?<=[T_ \d])\d{4}(?P<packed_seconds>\d\d)?)"
-    r"(?P<fraction>\.\d+)?(?P<half> ?[AaPp][Mm])?(?P<zone> ?(?:[Zz]|UTC|GMT)| ?[-+]\d\d(?::?\d\d)?)?)?"
+    r"(?P<fraction>\.\d+)?(?P<half> ?[AaPp][Mm])?(?P<zone> ?(?:[Zz]|UTC|GMT)| ?[-+][01]\d(?::?[0-5]\d)?)?)?",
+    re.ASCII,
 )
+
+
+class AmbiguousDatesError(InputError):
+    """The dates read as well with the day first as with the month first."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,8 @@ def read_times(
             times = Times(values % DAY, dated=False)
     elif cells.dtype == pl.Time or isinstance(cells.dtype, pl.Duration):
         times = Times(cells.cast(pl.Duration("us")).cast(pl.Int64), dated=False)
+    elif (plain := _plain_iso(cells)) is not None:
+        times = Times(plain)
     elif _holds_counts(cells):
         times = _from_counts(cells, lines, place, form)
     else:
@@ -66,6 +74,14 @@ def read_times(
         values = times.values if times.zone else _to_utc(times.values, form.time_zone, groups)
         return Times(values, ZoneInfo(form.time_zone), times.date_order)
     return times
+
+
+def _plain_iso(cells: pl.Series) -> pl.Series | None:
+    """The commonest spelling needs no search, which matters to advice, as it reads a few rows again and again."""
+    if cells.dtype != pl.String or not len(cells) or cells.has_nulls() or not (first := _ISO.fullmatch(cells[0])):
+        return None
+    values = _parse(cells, f"%Y-%m-%d{first[1]}%H:%M:%S{'%.f' if first[2] else ''}")
+    return None if values.has_nulls() else values
 
 
 def _holds_counts(cells: pl.Series) -> bool:
@@ -78,6 +94,7 @@ def _holds_counts(cells: pl.Series) -> bool:
 def _from_counts(cells: pl.Series, lines: pl.Series, place: str, form: TableFormat) -> Times:
     """Elapsed time, Unix time, or Excel's days since 1900."""
     counts = NumberReader(place, form.decimal).read([cells], lines)[cells.name].values
+    counts[np.abs(counts) > 1e19] = np.nan
     known = np.unique(counts[np.isfinite(counts)][:10_000])
     middle = np.median(known) if len(known) else 0
     named = re.search(r"(?:^|[\W_])(ms|min|h|d|s)(?:ec(?:ond)?|ute|(?:ou)?r|ay)?s?[\])]?$", cells.name.lower())
@@ -142,9 +159,10 @@ def _parse(text: pl.Series, spelling: str) -> pl.Series:
         text, spelling = "1970-01-01 " + text, "%Y-%m-%d " + spelling
     if "%H" not in spelling and "%I" not in spelling:
         text, spelling = text + " 00:00", spelling + " %H:%M"
-    values = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False).dt.epoch("us")
+    values = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False).to_physical()
     # %Y also takes a two-digit year, as the year 17.
-    return values.set(~values.is_between(-_EXCEL_1970 * DAY, 84_000 * DAY).fill_null(False), None)
+    implausible = (values < -_EXCEL_1970 * DAY) | (values > 84_000 * DAY)
+    return values.set(implausible.fill_null(False), None) if implausible.any() else values
 
 
 def _from_text(cells: pl.Series, lines: pl.Series, place: str, form: TableFormat) -> Times:
@@ -178,7 +196,7 @@ def _from_text(cells: pl.Series, lines: pl.Series, place: str, form: TableFormat
         return Times(pl.repeat(None, len(cells), dtype=pl.Int64, eager=True))
     zone, dated = _common_kind(examples, cells.name, place)
     plain = readings.pop(None, None)
-    if not readings:
+    if plain is not None and not readings:
         return Times(plain, zone, dated=dated)
     order = _only_order(readings, examples, cells.name, place, form)
     return Times(readings[order] if plain is None else plain.fill_null(readings[order]), zone, order)
@@ -213,7 +231,12 @@ def _only_order(
     fits = {order: values for order, values in readings.items() if values.null_count() == fewest}
     if form.date_order in fits:
         return form.date_order
-    line, shape = next(example for example in examples if None not in _formats(example[1]))
+    line, shape = next((example for example in examples if None not in _formats(example[1])), examples[0])
+    if form.date_order:
+        raise InputError(
+            f'{place}: some dates in {column!r} fit date_order = "{next(iter(fits))}", but not "{form.date_order}", '
+            "which the settings or the other dates call for. Correct the setting or the dates."
+        )
     spans = {order: np.ptp(values.drop_nulls().to_numpy()) for order, values in fits.items()}
     if "ymd" in fits and len(fits) > 1 and spans["ymd"] >= min(span for order, span in spans.items() if order != "ymd"):
         del fits["ymd"]  # a leading two-digit year is rare, so it is a rival only where it keeps the dates closer
@@ -221,13 +244,13 @@ def _only_order(
         fits.pop("mdy", None)  # no country writes the month first with dots
     order, values = next(iter(fits.items()))
     rivals = [other for other in readings.values() if (other.is_not_null() & values.is_null()).sum() > 1]
-    if not form.date_order and rivals and order != "ymd" and readings.get("ymd") is not rivals[0]:
+    if rivals and order != "ymd" and readings.get("ymd") is not rivals[0]:
         raise InputError(
             f"{place}: {column!r} has some dates with the day first and some with the month first. Export it again."
         )
     if any(not other.equals(values) for other in fits.values()):
         choices = " or ".join(f'date_order = "{order}"' for order in fits)
-        raise InputError(
+        raise AmbiguousDatesError(
             f"{place}, line {line}: day and month cannot be told apart in {shape[0]!r} or in the rest of {column!r}. "
             f"Set {choices} in the TOML file (`plant init` takes --date-order)."
         )
@@ -242,7 +265,7 @@ def _to_utc(values: pl.Series, zone: str, groups: pl.Series | None) -> pl.Series
         for which in ("earliest", "latest")
     )
     rows = pl.DataFrame({"early": early, "late": late, "group": groups}).with_row_index().filter(early != late)
-    direction = -1 if (values.diff().median() or 0) < 0 else 1  # type: ignore[operator]
+    direction = -1 if values.diff().lt(0).sum() > values.diff().gt(0).sum() else 1
     turned = (
         (pl.col("early").diff() * direction <= 0)
         .fill_null(False)
