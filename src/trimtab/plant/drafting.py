@@ -17,14 +17,14 @@ from trimtab.files.tables import Paths, open_tables
 from trimtab.plant.logs import faults
 from trimtab.plant.logs.readings import Readings, read_readings
 from trimtab.plant.logs.sources import TAG_NAMES, VALUE_NAMES, Source
-from trimtab.plant.logs.survey import Survey, measured_columns
+from trimtab.plant.logs.survey import Survey, lost_decimals, lost_decimals_note, measured_columns
 from trimtab.plant.logs.tally import Dropped, Tally
 from trimtab.report.result import Result
 
 _SETPOINT = (
     r"(?:^|[\W_])sp$|set.?point|soll|设定|設定|damper|bias|dos(?:e|ing|age)|valve|tilt|urea|starch|amina|reagent"
 )
-_DISTURBANCE = r"load|demand|ambient|outdoor|weather|quality|%.*feed|(?:^|[\W_])mw$|负荷|負荷"
+_DISTURBANCE = r"load|demand|ambient|barometr|outdoor|weather|quality|%.*feed|(?:^|[\W_])mw$|负荷|負荷"
 _MINIMIZE = r"cost|consum|fuel|heat.?rate|energy|煤耗|loss|silica.*conc|power"
 _MAXIMIZE = r"efficien|yield|recovery|profit|效率"
 _MOST_ACTIONS = 8
@@ -42,6 +42,8 @@ class Drafted(Result):
     disturbances: list[str]
     states: list[str]
     dropped: list[Dropped]
+    lost_decimals: list[str]
+    """The columns in which decimal points are lost."""
 
     def summary(self) -> str:
         return "\n".join(
@@ -51,6 +53,7 @@ class Drafted(Result):
                 f"  setpoints: {', '.join(self.actions)}",
                 f"  disturbances: {', '.join(self.disturbances) or 'none'}",
                 f"  and {len(self.states)} states",
+                *filter(None, [lost_decimals_note(self.lost_decimals)]),
                 *(f"Dropped {entry}" for entry in self.dropped[:5]),
                 f"Confirm them in {self.path or 'the spec'}, add your limits, and then run `trimtab plant inspect`.",
             ]
@@ -67,6 +70,12 @@ class Behaviour:
     """The share of readings that equal the one before."""
     jitters: float
     """The share of moves that undo the direction of the move just before."""
+    creeps: bool
+    """Whether it wanders over many levels, one at a time, as a slow measurement with few digits does."""
+
+    @property
+    def stepped(self) -> bool:
+        return self.rests > 0.3 and self.jitters < 0.1 and not self.creeps
 
     @staticmethod
     def of(values: np.ndarray) -> "Behaviour | None":
@@ -76,25 +85,19 @@ class Behaviour:
         if not (moved := moves[moves != 0]).size:
             return None
         jitters = np.count_nonzero(moves[1:] * moves[:-1] < 0) / len(moved)
-        return Behaviour(
-            values.min(), values.max(), np.quantile(np.abs(moved), 0.95), 1 - len(moved) / len(moves), jitters
-        )
+        sizes, ramps = np.abs(moved), np.count_nonzero(moves[1:] * moves[:-1] > 0) / len(moved)
+        creeps = np.mean(sizes < 1.5 * sizes.min()) > 0.9 and np.ptp(values) > 10 * sizes.min() and ramps < 0.5
+        rests = 1 - len(moved) / len(moves)
+        return Behaviour(values.min(), values.max(), np.quantile(sizes, 0.95), rests, float(jitters), bool(creeps))
 
 
 def init(log: Paths, out: str | Path | None = None, **settings: str | None) -> Drafted:
     """Draft a spec. `settings` are its table keys, such as `date_order`, for a log that cannot be read without."""
     form = check_settings("The options", {key: value for key, value in settings.items() if value}, TableFormat)
     sources = [Source.of(table, None) for table in open_tables(log, [*TAG_NAMES, *VALUE_NAMES], form)]
-    columns: dict[str, None] = {}
-    for source in reversed(sources):
-        survey = Survey.of(source.table)
-        numeric = list(survey.numbers(form.decimal))
-        time = survey.time_column(numeric)
-        columns = dict.fromkeys(measured_columns(source, numeric, time)) | columns
-    if not columns:
-        raise InputError(f"{sources[0].table.place}: no column beside {time!r} holds numbers. Check the export.")
+    time, columns, damaged = _surveyed(sources, form.decimal)
     tally = Tally()
-    readings = read_readings(sources, time, list(columns), form, [], tally)
+    readings = read_readings(sources, time, columns, form, [], tally)
     period, max_gap = _spacing(readings, sources[0].table.place)
     moving = {name: found for name, series in readings.series.items() if (found := Behaviour.of(series.values))}
     if not moving:
@@ -122,10 +125,33 @@ def init(log: Paths, out: str | Path | None = None, **settings: str | None) -> D
     )
     if out is not None:
         write_new_file(Path(out), text.encode())
-    roles = {"objective": objective, "actions": actions, "disturbances": disturbances, "states": states}
     return Drafted(
-        spec=text, path=out and str(out), rows=readings.rows, time=time, period=period, dropped=tally.entries(), **roles
+        spec=text,
+        path=None if out is None else str(out),
+        rows=readings.rows,
+        time=time,
+        period=period,
+        objective=objective,
+        actions=actions,
+        disturbances=disturbances,
+        states=states,
+        dropped=tally.entries(),
+        lost_decimals=damaged,
     )
+
+
+def _surveyed(sources: list[Source], decimal: str | None) -> tuple[str, list[str], list[str]]:
+    """The time column, the measured columns, and those of them that have lost decimal points."""
+    times, columns, damaged = [], [], set[str]()
+    for source in sources:
+        survey = Survey.of(source.table)
+        numbers = survey.numbers(decimal)
+        times.append(survey.time_column(list(numbers)))
+        columns += measured_columns(source, list(numbers), times[-1])
+        damaged.update(lost_decimals(numbers))
+    if not (columns := list(dict.fromkeys(columns))):
+        raise InputError(f"{sources[0].table.place}: no column beside {times[0]!r} holds numbers. Check the export.")
+    return times[0], columns, [name for name in columns if name in damaged]
 
 
 def _spacing(readings: Readings, place: str) -> tuple[str, str | None]:
@@ -168,7 +194,7 @@ def _roles(columns: dict[str, Behaviour]) -> tuple[str, list[str], list[str]]:
     free = sorted(
         (name for name in columns if name not in (objective, *disturbances)), key=lambda name: columns[name].jitters
     )
-    stepped = [name for name in free if columns[name].rests > 0.3 and columns[name].jitters < 0.1]
+    stepped = [name for name in free if columns[name].stepped]
     likely = [name for name in free if name in named(_SETPOINT)]
     actions = (
         (likely + [name for name in stepped if name not in likely and (not likely or len(stepped) < _MOST_ACTIONS)])

@@ -79,12 +79,19 @@ def lost_decimals(values: np.ndarray) -> np.ndarray:
     """Readings with the same leading digits as the rest, but a hundred or more times the smallest usual size."""
     sizes = np.log10(np.abs(sample := sample_of(values))[sample != 0])
     if len(sizes) > 20:
-        digits = np.exp(2j * np.pi * sizes).mean()
-        centre = np.angle(digits) / (2 * np.pi)
+        centre = np.angle(np.exp(2j * np.pi * sizes).mean()) / (2 * np.pi)
         decades = np.round(sizes - centre)
         smallest = np.quantile(decades, 0.01, method="lower")
         large = decades >= smallest + 2
-        # A shutdown's small readings are spread over a decade; these keep their digits at every size.
-        if large.any() and all(np.cos(2 * np.pi * (sizes[part] - centre)).mean() > 0.75 for part in (large, ~large)):
+        # A shutdown's small readings come together, and a failure code or a switch has a single value.
+        if all(_same_digits(sizes[part] - centre) for part in (large, ~large)) and _interleaved(large):
             return np.abs(values) >= 10 ** (smallest + centre + 1.5)
     return np.zeros(len(values), bool)
+
+
+def _same_digits(sizes: np.ndarray) -> bool:
+    return len(sizes) > 2 and np.cos(2 * np.pi * sizes).mean() > 0.75 and len(np.unique(sizes)) > 2
+
+
+def _interleaved(flags: np.ndarray) -> bool:
+    return any(np.median(ends - starts) <= 5 for starts, ends in map(runs_of, (flags, ~flags)))

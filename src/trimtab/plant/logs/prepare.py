@@ -57,7 +57,7 @@ class Log:
 
     def when(self, row: int) -> str:
         time = self.times[row]
-        return moment(time, self.zone).isoformat(" ") if self.dated else f"{time / SECOND:g} s"
+        return moment(time, self.zone).isoformat(" ") if self.dated else f"{time / SECOND:.12g} s"
 
 
 def open_log(rows: Rows, spec: Spec) -> list[Source]:
@@ -71,7 +71,7 @@ def prepare(sources: list[Source], spec: Spec, trained: Formulas | None = None) 
     """With the formulas of a `trained` model, the rows are recent ones, and end at the newest reading."""
     formulas = trained or Formulas.of(spec, lambda name: any(match_name(name, s.names) for s in sources), "The spec")
     keys = {column: match_name(column, spec.columns) for column in formulas.columns}
-    unused = [key for key in spec.columns if key not in keys.values()]
+    unused = sorted(spec.columns.keys() - set(keys.values()))
     refuse(
         "The spec", [f"[columns] has {key!r}, which nothing uses. {suggest(key, formulas.columns)}" for key in unused]
     )
@@ -83,31 +83,32 @@ def prepare(sources: list[Source], spec: Spec, trained: Formulas | None = None) 
     if not trained and len(readings.stamps) > 3 and (step := np.median(np.diff(readings.stamps))) > max_gap:
         usual = spell_duration(timedelta(microseconds=step))
         raise InputError(
-            f'{sources[0].table.place}: readings are {usual} apart, but the spec\'s period is "{spell_duration(spec.period)}". '
-            f'Set period = "{usual}" or, if values are stored only on change, set max_gap to the longest normal silence.'
+            f"{sources[0].table.place}: readings are {usual} apart, but the period is {spell_duration(spec.period)}. "
+            f'Set period = "{usual}" or, if values are stored only on change, '
+            "set max_gap to the longest normal silence."
         )
 
     columns, settings = {}, {}
     for name, key in keys.items():
         column, series = spec.columns[key] if key else Column(), readings.series.pop(name)
-        hold = (
-            usual_hold(series, readings.stamps, period, max_gap, name in spec.actions)
-            if column.hold is None
-            else microseconds(column.hold)
-        )
-        settings[name] = column.model_copy(update={"hold": timedelta(microseconds=hold)})
+        if column.hold is None:
+            hold = usual_hold(series, readings.stamps, period, max_gap, name in spec.actions)
+            column = column.model_copy(update={"hold": timedelta(microseconds=hold)})
+        else:
+            hold = microseconds(column.hold)
+        settings[name] = column
         series = _as_known(name, series, column, tally)
         columns[name] = resample(
             series, times, period, hold, max_gap, average=name not in spec.actions and hold <= max_gap
         )
     columns = formulas.derive(columns, len(times))
     running = np.nan_to_num(columns[spec.running]) != 0 if spec.running else np.ones(len(times), bool)
-    tally.rows(len(times) - running.sum(), "the plant is not running")
+    tally.rows(len(times) - int(running.sum()), "the plant is not running")
     values = np.empty((len(times), len(spec.names)), order="F")
     for place, name in enumerate(spec.names):
         values[:, place] = columns.pop(name)
         if missing := np.count_nonzero(np.isnan(values[:, place]) & running):
-            tally.rows(missing, f"no value of {name} at the row's time")
+            tally.rows(int(missing), f"no value of {name} at the row's time")
     setpoints = values[-1000:, : len(spec.actions)].copy()
     values[~running] = np.nan
     settled = {"date_order": readings.form.date_order, "decimal": readings.form.decimal, "columns": settings}

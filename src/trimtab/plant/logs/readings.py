@@ -10,11 +10,10 @@ import numpy as np
 from trimtab.files.errors import InputError, refuse, suggest
 from trimtab.files.format import TableFormat
 from trimtab.files.text import match_name
-from trimtab.files.times import SECOND, Times, moment, read_times
-from trimtab.plant.logs.sources import Cells, Source
+from trimtab.plant.logs.sources import Source
+from trimtab.plant.logs.stamps import read_stamps, repeated_hours
 from trimtab.plant.logs.tally import Tally
 
-HOUR = 3600 * SECOND
 SHARED_STAMP = "shares its time stamp with an earlier, different reading"
 
 
@@ -52,10 +51,11 @@ def read_readings(
     tables = [cells for source in useful if (cells := source.read(time, columns, form.decimal, good, tally))]
     if not tables:
         raise InputError(f"{place}: there is a header, but no rows. Export the log again.")
-    times, order = _times_of(tables, form)
+    times, order = read_stamps(tables, form)
     if len({(bool(read.zone), read.dated) for read in times}) > 1:
         raise InputError(
-            f"{place}: some files' times have a date or a time zone that others lack. Set time_zone, or export them alike."
+            f"{place}: some files' times have a date or a time zone that others lack. "
+            "Set time_zone, or export them alike."
         )
 
     parts: dict[str, list[Series]] = defaultdict(list)
@@ -64,7 +64,7 @@ def read_readings(
         when, known = read.values.fill_null(0).to_numpy(), read.values.is_not_null().to_numpy()
         tally.rows(len(known) - known.sum(), f"no time in {time!r}")
         if read.dated and not read.zone and cells.groups is None:
-            known = known & ~_repeated_hours(when, known, tally)
+            known = known & ~repeated_hours(when, known, tally)
         stamps.append(when if (every := known.all()) else when[known])
         for name in list(cells.values):
             rows, values = cells.rows.pop(name), cells.values.pop(name)
@@ -74,6 +74,8 @@ def read_readings(
     series = {name: _in_order(name, parts.pop(name, []), tally) for name in columns}
     settled = {"date_order": form.date_order or order, "decimal": form.decimal or tables[0].decimal}
     distinct = all_stamps if _rising(all_stamps) else _distinct(np.sort(all_stamps))
+    if not len(distinct):
+        raise InputError(f"{place}: every row is in an hour that the clock showed twice. Set time_zone.")
     return Readings(
         series,
         distinct,
@@ -85,49 +87,11 @@ def read_readings(
 
 
 def _distinct(ordered: np.ndarray) -> np.ndarray:
-    return ordered[np.r_[True, ordered[1:] != ordered[:-1]]]
+    return ordered[np.r_[True, ordered[1:] != ordered[:-1]][: len(ordered)]]
 
 
 def _rising(times: np.ndarray) -> bool:
     return bool((times[1:] > times[:-1]).all())
-
-
-def _times_of(tables: list[Cells], form: TableFormat) -> tuple[list[Times], str | None]:
-    """A file whose dates are ambiguous takes the order that the other files show."""
-    read: dict[int, Times] = {}
-    for last_try in (False, True):
-        orders = {times.date_order for times in read.values()} - {None}
-        form = form.model_copy(update={"date_order": form.date_order or (orders.pop() if len(orders) == 1 else None)})
-        for index, cells in enumerate(tables):
-            try:
-                read[index] = read.get(index) or read_times(cells.time, cells.lines, cells.place, form, cells.groups)
-            except InputError:
-                if last_try or len(tables) == 1:
-                    raise
-    for index, cells in enumerate(tables):
-        written = cells.time.is_not_null()
-        unread = written & read[index].values.is_null()
-        if unread.sum() * 2 > written.sum() or not written.any():
-            row = int(unread.arg_max() or 0)
-            raise InputError(
-                f"{cells.place}, line {cells.lines[row]}: {cells.time[row]!r} in {cells.time.name!r} is not a time, nor are "
-                "most others. Name the right column as time, or write times like 2025-03-31 14:05:00."
-            )
-        cells.time = cells.time.clear()
-    return [read[index] for index in range(len(tables))], form.date_order
-
-
-def _repeated_hours(when: np.ndarray, known: np.ndarray, tally: Tally) -> np.ndarray:
-    """Where a log that is otherwise in order goes back an hour at night. Without a zone, those rows have no place."""
-    times = when if known.all() else when[known]
-    steps = np.diff(times)
-    back, repeated = np.flatnonzero(steps < 0), np.zeros(len(when), bool)
-    if len(back) * 100 < len(times) + 100:
-        for row in back[(steps[back] >= -HOUR) & (steps[back] <= -HOUR // 2)]:
-            if (moment(times[row + 1]).hour + 1) % 24 <= 4:
-                repeated |= known & (when >= times[row + 1]) & (when <= times[row])
-    tally.rows(repeated.sum(), "the clock went back an hour; set time_zone to keep these")
-    return repeated
 
 
 def _in_order(name: str, parts: list[Series], tally: Tally) -> Series:

@@ -13,7 +13,9 @@ _MOST_LOOKUP_COLUMNS = 40
 def exact_relations(columns: dict[str, np.ndarray], wanted: list[str]) -> dict[str, str]:
     """For each of `wanted` that is a sum of up to three other columns, or is fixed by up to two, how."""
     names = [name for name, values in columns.items() if np.isnan(values).mean() < 0.2]
-    table = np.transpose([columns[name] for name in names] or [[]])
+    if not names:
+        return {}
+    table = np.transpose([columns[name] for name in names])
     table = table[~np.isnan(table).any(axis=1)]
     table = table[:: len(table) // _ROWS + 1]
     if len(table) < 30:

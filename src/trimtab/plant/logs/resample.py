@@ -10,7 +10,7 @@ FOREVER = 9 * 10**15
 
 
 def row_times(stamps: np.ndarray, period: int, max_gap: int, columns: int, end_at_newest: bool) -> np.ndarray:
-    """The times, `period` apart, at which the log is alive. A silence longer than `max_gap` is a gap, and has no rows."""
+    """The times, `period` apart, at which the log is alive. A silence longer than `max_gap` has no rows."""
     phase = stamps[-1] if end_at_newest else _phase(stamps, period)
     breaks = np.flatnonzero(np.diff(stamps) > max_gap)
     # A row takes the readings of the period up to its time, so a stamp belongs to the row at or after it.

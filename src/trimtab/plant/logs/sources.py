@@ -38,7 +38,7 @@ _RUNTIME_OFF = ["$RT_OFF$", "$RT_DIS$", "$RT_ERR$"]
 class Cells:
     """One table's rows, with times still as written."""
 
-    place: str
+    source: "Source"
     time: pl.Series
     lines: pl.Series
     values: dict[str, np.ndarray] = field(default_factory=dict)
@@ -71,7 +71,7 @@ class Source:
             return self.table.names
         tags: dict[str, None] = {}
         for batch in self.table.batches([self.layout.tag]):
-            tags |= dict.fromkeys(batch.to_series(1).unique(maintain_order=True).cast(pl.String).str.strip_chars())
+            tags |= dict.fromkeys(_labels(batch.to_series(1).unique(maintain_order=True).head(2 * limits.COLUMNS)))
             limits.check_limit(
                 self.table.place, "or more tags", len(tags), limits.COLUMNS, "Export only the tags that matter."
             )
@@ -84,16 +84,14 @@ class Source:
             numeric, codes = [self.layout.value], {self.layout.value: self.layout.quality}
         else:
             numeric, codes = list(found), {column: self._quality_of(name) for column, name in found.items()}
-        labels = [*filter(None, codes.values()), *([self.layout.tag] if self.layout else [])]
+        labels = list(dict.fromkeys(filter(None, [*codes.values(), self.layout.tag if self.layout else None])))
         reader, others = NumberReader(self.table.place, decimal), []
         parts: dict[str, list[Numbers]] = defaultdict(list)
         for batch in self.table.batches([time, *numeric, *labels]):
-            rows = batch.with_columns(
-                batch[name].cast(pl.String).str.strip_chars().cast(pl.Categorical) for name in labels
-            )
+            rows = batch.with_columns(_labels(batch[name]) for name in labels) if labels else batch
             if self.layout:
                 rows = rows.filter(rows[self.layout.tag].is_in([*found.values(), *_RUNTIME_OFF]))
-            others.append(rows.drop(name for name in numeric if name != time))
+            others.append(pl.DataFrame([rows[name] for name in dict.fromkeys([LINE, time, *labels])]))
             for name, numbers in reader.read([rows[name] for name in numeric], rows[LINE]).items():
                 parts[name].append(numbers)
                 tally.refused(name, numbers)
@@ -101,12 +99,13 @@ class Source:
             limits.check_limit(self.table.place, "or more cells", count, limits.LOG_CELLS, "Use fewer rows or columns.")
         if not sum(map(len, others)):
             return None
-        rest = pl.concat(others)
-        cells = Cells(
-            self.table.place, rest[time], rest[LINE], decimal=next(iter(reader.seen)) if len(reader.seen) == 1 else None
-        )
+        rest = others[0] if len(others) == 1 else pl.concat(others)
+        cells = Cells(self, rest[time], rest[LINE], decimal=next(iter(reader.seen)) if len(reader.seen) == 1 else None)
         for name in numeric:
             chunks = parts.pop(name)
+            if len(chunks) == 1 and not codes[name] and not self.layout and not np.isnan(chunks[0].values).any():
+                cells.rows[name], cells.values[name] = None, chunks[0].values
+                continue
             values, empty = np.concatenate([n.values for n in chunks]), np.concatenate([n.empty for n in chunks])
             self._check_numeric(name, values, chunks)
             bad = (
@@ -125,10 +124,7 @@ class Source:
         return cells
 
     def _quality_of(self, name: str) -> str | None:
-        return next(
-            (self.quality_columns[key] for key in (name, name.removesuffix(".Value")) if key in self.quality_columns),
-            None,
-        )
+        return self.quality_columns.get(name) or self.quality_columns.get(name.removesuffix(".Value"))
 
     @cached_property
     def quality_columns(self) -> dict[str, str]:
@@ -145,6 +141,12 @@ class Source:
             raise InputError(
                 f"{self.table.place}: {name!r} holds text such as {texts[0]!r}, and no numbers. Name another column."
             )
+
+
+def _labels(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_float() and (cells % 1 == 0).all():  # a spreadsheet holds tag 103 as 103.0
+        cells = cells.cast(pl.Int64, strict=False)
+    return cells.cast(pl.String).str.strip_chars().cast(pl.Categorical)
 
 
 def _split_by_tag(cells: Cells, found: dict[str, str], values: np.ndarray, bad: np.ndarray, tally: Tally) -> None:

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from trimtab.files.errors import InputError
+from trimtab.files.errors import InputError, some_of
 from trimtab.files.format import TableFormat
+from trimtab.files.halves import JOIN, half_of
 from trimtab.files.numbers import NumberReader
 from trimtab.files.tables import LINE, Table
 from trimtab.files.text import fold
 from trimtab.files.times import read_times
+from trimtab.plant.logs import faults
 from trimtab.plant.logs.sources import Source
 
+REEXPORT = "Export the log again, without passing it through a spreadsheet."
 _TIME_WORDS = (
     "timestring",
     "timestamp",
@@ -46,36 +49,60 @@ class Survey:
 
     def numbers(self, decimal: str | None) -> dict[str, np.ndarray]:
         """The columns that hold numbers."""
-        cells = [
-            column
-            for column in self.rows.drop(LINE)
-            if column.dtype.is_numeric() or column.dtype in (pl.String, pl.Boolean)
-        ]
+        cells = [c for c in self.rows.drop(LINE) if c.dtype.is_numeric() or c.dtype in (pl.String, pl.Boolean)]
         read = NumberReader(self.table.place, decimal).read(cells, self.rows[LINE])
         return {name: n.values for name, n in read.items() if np.isfinite(n.values).sum() > 0.2 * (~n.empty).sum()}
 
+    def date_and_clock(self) -> str | None:
+        """The name that joins them, if the table has a column of dates and a column of clock times."""
+        halves = {half_of(column): column.name for column in reversed(self.rows.drop(LINE).get_columns())}
+        return halves["date"] + JOIN + halves["clock"] if {"date", "clock"} <= halves.keys() else None
+
     def time_column(self, numeric: list[str]) -> str:
         """The column of dates and times or, if there is none, a column of numbers that is named as time."""
-        top, form = self.rows.head(200), TableFormat(date_order="dmy")
-        dated = {}
-        for name in top.drop(LINE, *numeric).columns:
-            try:
-                values = read_times(top[name], top[LINE], self.table.place, form).values
-            except InputError:
-                return name  # it holds times, and reading the whole log will say what is wrong with them
-            if values.null_count() * 2 < len(values):
-                dated[name] = values.n_unique()
-        named = [name for word in _TIME_WORDS for name in numeric if word in fold(name)] + [
-            name for name in numeric if fold(name) in ("t", "t(s)", "t[s]", "ts")
-        ]
-        if not (dated or named):
+        top = self.rows.head(200)
+        dated = [column for column in top.drop(LINE, *numeric) if self._holds_times(column)]
+        if dated:
+            best = max(dated, key=lambda column: (half_of(column) is None, column.n_unique()))
+            return (half_of(best) and self.date_and_clock()) or best.name
+        named = [name for word in _TIME_WORDS for name in numeric if word in fold(name)]
+        named += [name for name in numeric if fold(name) in ("t", "t(s)", "t[s]", "ts")]
+        if not named:
             raise InputError(
-                f'{self.table.place}: no column holds dates or times. Add one, or name a column of elapsed seconds "time".'
+                f"{self.table.place}: no column holds dates or times. "
+                'Add one, or name a column of elapsed seconds "time".'
             )
-        return max(dated, key=lambda name: dated[name]) if dated else named[0]
+        return named[0]
+
+    def _holds_times(self, cells: pl.Series) -> bool:
+        if cells.dtype != pl.String:
+            return cells.dtype.is_temporal()
+        try:
+            return read_times(cells, self.rows[LINE], self.table.place, TableFormat()).values.count() * 2 > len(cells)
+        except InputError:
+            return True  # reading the whole log will say what is wrong with them
 
 
 def measured_columns(source: Source, numeric: list[str], time: str) -> list[str]:
     if source.layout:
         return source.names
-    return [name for name in numeric if name != time and name not in source.quality_columns.values()]
+    others = {time, *time.split(JOIN), *source.quality_columns.values()}
+    return [name for name in numeric if name not in others]
+
+
+def raw_columns(source: Source, decimal: str | None) -> dict[str, np.ndarray]:
+    """A wide table's first rows as they were written, in every column of numbers."""
+    return {} if source.layout else Survey.of(source.table).numbers(decimal or ".")
+
+
+def lost_decimals(columns: dict[str, np.ndarray]) -> dict[str, int]:
+    """How many values have lost their decimal point, in each column where some have."""
+    return {name: count for name, values in columns.items() if (count := int(faults.lost_decimals(values).sum()))}
+
+
+def lost_decimals_note(names: list[str]) -> str:
+    return (
+        f"Decimal points are lost in {some_of(names)}, where some values are 100 or more times too large. {REEXPORT}"
+        if names
+        else ""
+    )

@@ -18,7 +18,8 @@ class Dropped:
     reason: str
 
     def __str__(self) -> str:
-        return f"{self.count:,} {self.unit[: -1 if self.count == 1 else None]}{f' of {self.column}' if self.column else ''}: {self.reason}"
+        unit = self.unit.removesuffix("s") if self.count == 1 else self.unit
+        return f"{self.count:,} {unit}{f' of {self.column}' if self.column else ''}: {self.reason}"
 
 
 class Tally:
