@@ -65,7 +65,7 @@ def usable(log: Rows, spec: Spec) -> tuple[Log, Inspected, Dataset]:
     """The log, unless it cannot be learned from. Setpoints that never move by themselves get a verdict, not an error."""
     sources = open_log(log, spec)
     prepared = prepare(sources, spec)
-    inspected, data = examine(prepared)
+    inspected, data = examine(prepared, sources)
     blockers = [f.message for f in inspected.findings if f.severity == "blocker" and f.kind != "no_independent_moves"]
     refuse(sources[0].table.place, blockers)
     assert data
