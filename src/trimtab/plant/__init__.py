@@ -13,12 +13,22 @@ if TYPE_CHECKING:
 
 __all__ = ["Advice", "Advisor", "Drafted", "Inspected", "Trained", "advise", "demo", "init", "inspect", "train"]
 
-_MODULES = ["drafting", "inspection", "results", "advisor", "training", "demonstration"]
-"""Lightest first, so that `init` and `inspect` never load JAX."""
+_MODULES = {
+    "Advice": "advisor",
+    "Advisor": "advisor",
+    "advise": "advisor",
+    "demo": "demonstration",
+    "Drafted": "drafting",
+    "init": "drafting",
+    "Inspected": "inspection",
+    "inspect": "inspection",
+    "Trained": "results",
+    "train": "training",
+}
+"""Each name is imported on first use, so that JAX loads only once there is something to learn or to advise."""
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    modules = (import_module(f"{__name__}.{module}") for module in _MODULES)
-    return next(getattr(module, name) for module in modules if hasattr(module, name))
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -37,7 +38,7 @@ class Advice(Result):
     time: str
     current: dict[str, float]
     setpoints: dict[str, float]
-    """Always within one step of `current`. The current values, if the advisor abstains."""
+    """Inside the range, and within one step of `current`. The current values, if the advisor abstains."""
     abstained: bool
     reasons: list[str]
     heading: dict[str, float] = {}
@@ -96,7 +97,7 @@ class Advisor:
             raise InputError(
                 f"The recent rows have no value of {', '.join(unknown)}, so there is nothing to hold or move. Add it."
             )
-        known = {"time": log.when(-1), "current": dict(zip(names, now.tolist(), strict=True))}
+        known: dict[str, Any] = {"time": log.when(-1), "current": dict(zip(names, now.tolist(), strict=True))}
         reasons = objections(log, self.profile, self.model.policy.window)
         if (always := self.model.about.hold_reason) or reasons:
             reasons = [f"No gain was shown in training. {always}"] * bool(always) + reasons
@@ -109,6 +110,8 @@ class Advisor:
             np.isfinite(view.wish) & (view.wish != scaled[-1, : len(names)]), self.profile.unscaled(view.wish), now
         )
         advised, heading = self._fence.move(rows[-1], wish), self.profile.unscaled(view.heading)
+        if stranded := self._stranded(now, advised):
+            return Advice(**known, setpoints=known["current"], abstained=True, reasons=stranded)
         place = self.spec.output_places[0]
         changes = self.profile.spread[place] * (view.mean[1:, -1, 0] - view.mean[0, -1, 0]).astype(float)
         return Advice(
@@ -121,6 +124,15 @@ class Advisor:
             expected_change_percent=100 * changes[0] / (abs(self.profile.centre[place]) or self.profile.spread[place]),
             limits={limit.name: self._limit_outlook(limit, rows[-1], view) for limit in self._limits},
         )
+
+    def _stranded(self, now: np.ndarray, advised: np.ndarray) -> list[str]:
+        """A setpoint may be so far outside its range that no move keeps both the range and the step limit."""
+        return [
+            f"{name} is {current:.5g}, and no allowed move brings it inside its range of "
+            f"{action.min:g} to {action.max:g}. Bring it back by hand."
+            for (name, action), current, value in zip(self.spec.actions.items(), now, advised, strict=True)
+            if not action.min <= value <= action.max
+        ]
 
     def _risk(self, limit: Allowance, view: Outlook, case: int) -> float:
         deviations = limit.excess(view.mean[case]) / view.spread[case, :, limit.output] * math.sqrt(limit.rows)
@@ -137,7 +149,8 @@ class Advisor:
     ) -> list[str]:
         """What each setpoint that moves is expected to bring by itself, the largest effect first."""
         reasons, names = [], list(self.spec.actions)
-        for place in sorted(np.flatnonzero(advised != now), key=lambda place: self.spec.sign * changes[1 + place]):
+        moving = np.flatnonzero(advised != now).tolist()
+        for place in sorted(moving, key=lambda place: self.spec.sign * changes[1 + place]):
             change = changes[1 + place]
             effects = [f"{'lowers' if change < 0 else 'raises'} {self.spec.objective} by {abs(change):.3g}"]
             for limit in self._limits:

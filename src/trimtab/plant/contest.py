@@ -8,6 +8,7 @@ from trimtab.plant.dataset import Dataset
 from trimtab.plant.fence import Fence
 from trimtab.plant.methods.bcq import BCQPolicy, fit_bcq
 from trimtab.plant.methods.steered import SteeredPolicy, steer, support
+from trimtab.plant.models.causes import UNTESTED
 from trimtab.plant.models.checks import Model
 from trimtab.plant.models.ensemble import Ensemble, fit_ensemble
 from trimtab.plant.models.response import fit_response
@@ -17,9 +18,11 @@ from trimtab.plant.trials import Proving, Trial
 from trimtab.plant.world import CHATTER_COST, Hold, Policy, World, surprises
 from trimtab.search.budget import Budget, log
 
-METHODS = ["response", "ensemble", "bcq"]
 _MEMORY = 12
+"""How many of its own last moves the ensemble's policy sees."""
 _TRIES = 4
+_NOTABLE_SWAY = 0.1
+"""Setpoints that move a limit's column by fewer of its standard deviations need no confirmed effect on it."""
 _FURTHER = 0.4
 """The effort of training on from existing weights, as a share of training anew."""
 History = list[dict[str, float]]
@@ -72,10 +75,14 @@ class Contest:
         """Why no policy can be shown to gain, whatever it does."""
         spec, referee = self.data.spec, self.referee
         if not referee.confirmed(0):
-            return f"On held-out time, moving the setpoints was not seen to change {spec.objective} as any model predicted."
+            return f"On held-out time, the setpoints' moves did not change {spec.objective} as any model predicted."
         for limit in self.limits:
-            if limit.operators_rate and referee.sway[limit.output] > 0.1 and not referee.confirmed(limit.output):
-                return f"The log cannot tell how the setpoints affect {limit.name}, so advice could not be shown to keep its limit."
+            swayed = referee.sway[limit.output] > _NOTABLE_SWAY
+            if limit.operators_rate and swayed and not referee.confirmed(limit.output):
+                return (
+                    f"The log cannot tell how the setpoints affect {limit.name}, "
+                    "so advice could not be shown to keep its limit."
+                )
         if len(self.held) == len(spec.actions):
             return "The operators' moves react to the outcome in a way that would look just like their effect."
         return None
@@ -101,10 +108,10 @@ class Contest:
         return entry
 
     def gain(self, trial: Trial) -> tuple[float, float, float]:
-        return trial.gain(self.referee.realised[0].share, min(self.referee.realised[0].error, 10))
+        return trial.gain(self.referee.realised[0].share, min(self.referee.realised[0].error, UNTESTED))
 
     def winner(self, entries: list[Entry]) -> Entry | None:
-        """Of the safe candidates whose gain is surely above zero, the one whose low end is highest, less its chatter."""
+        """Of the safe candidates whose gain is surely above zero, the one with the best low end, less its chatter."""
         merits = [
             (low - CHATTER_COST * entry.trial.roughness, place)
             for place, entry in enumerate(entries)

@@ -8,12 +8,16 @@ import numpy as np
 from trimtab.files.settings import spell_duration
 from trimtab.plant import results
 from trimtab.plant.contest import Contest, Entry
+from trimtab.plant.models.causes import UNTESTED
 from trimtab.plant.models.checks import over_log, predict
 from trimtab.plant.trials import Trial
 
 _CURVE_POINTS = 15
 _WORTH_SEEING = 0.005
 """The share of the objective that a step test is sized to resolve."""
+_TEST_ERRORS = 3
+"""A step test shows an effect that is this many standard errors large."""
+_FEWEST_STEPS, _MOST_STEPS = 12, 100
 
 
 class Evidence:
@@ -31,18 +35,20 @@ class Evidence:
         self.size = np.abs(self.objective).mean() or 1.0
 
     def fields(self, entries: list[Entry], winner: Entry | None) -> dict[str, Any]:
-        contest, trial, effects = self.contest, winner and winner.trial, self.effects()
+        contest, trial, effects = self.contest, winner.trial if winner else None, self.effects()
         return {
             "method": winner.name if winner else "hold",
             "verdict": "gain" if winner else "no_gain_shown",
             "gain_percent": self.interval(trial) if trial else results.Interval(low=0, estimate=0, high=0),
             "reason": self.reason(entries, winner),
             "objective": self.spec.objective,
+            "goal": "lower" if self.spec.minimize else "raise",
             "operators_mean": self.objective.mean(),
             "limits": [self.risk(place, trial) for place in range(len(contest.limits))],
             "model": contest.referee.name,
             "window_rows": self.data.window,
             "horizon_rows": contest.proving.horizon,
+            "refitted": contest.proving.data is self.data,
             "held_setpoints": contest.held,
             "candidates": [self.candidate(entry) for entry in entries],
             "effects": effects,
@@ -59,10 +65,14 @@ class Evidence:
     def reason(self, entries: list[Entry], winner: Entry | None) -> str:
         if winner:
             return f"Of the candidates that kept the limits on held-out time, {winner.name} had the surest gain."
-        safe = any(entry.trial and entry.trial.keeps(self.contest.limits) for entry in entries if entry.name != "hold")
-        return self.contest.obstacle or (
-            "No candidate's gain was surely above zero." if safe else "No candidate kept the limits on held-out time."
-        )
+        if self.contest.obstacle:
+            return self.contest.obstacle
+        trials = [entry.trial for entry in entries if entry.trial and entry.name != "hold"]
+        if not trials:
+            return f"The {entries[0].name} method was not tried, as {entries[0].remark}. Try --method auto."
+        if any(trial.keeps(self.contest.limits) for trial in trials):
+            return "No candidate's gain was surely above zero."
+        return "No candidate kept the limits on held-out time."
 
     def risk(self, place: int, trial: Trial | None) -> results.LimitRisk:
         limit = self.contest.limits[place]
@@ -90,7 +100,8 @@ class Evidence:
     def effects(self) -> list[results.Effect]:
         contest, found = self.contest, []
         for place, setpoint in enumerate(self.spec.actions):
-            tried = np.linspace(*np.quantile(self.data.setpoints[:, place], [0.02, 0.98]), _CURVE_POINTS)
+            low, high = np.quantile(self.data.setpoints[:, place], [0.02, 0.98])
+            tried = np.linspace(low, high, _CURVE_POINTS)
             inputs = np.zeros((_CURVE_POINTS, self.data.window, self.spec.input_count), np.float32)
             inputs[..., place] = tried[:, None]
             curves = np.asarray(predict(contest.proving.world.model, inputs)[0])[:, :, 0]
@@ -151,10 +162,11 @@ class Evidence:
                 rows_ahead=ahead,
                 model_error=model[place],
                 no_change_error=no_change[place],
-                realised_share=check.share if check.error < 10 else None,
-                realised_error=check.error if check.error < 10 else None,
+                realised_share=check.share if check.error < UNTESTED else None,
+                realised_error=check.error if check.error < UNTESTED else None,
             )
             for place, (name, check) in enumerate(zip(self.spec.outputs, referee.realised, strict=True))
+            if self.spec.output_places[place] >= self.spec.input_count
         ]
 
     def step_tests(self, effects: list[results.Effect], every: bool) -> list[results.StepTest]:
@@ -166,7 +178,7 @@ class Evidence:
         noise = (
             np.diff(means).std() * self.spread[responding] / (abs(self.centre[responding]) or self.spread[responding])
         )
-        steps = int(np.clip(math.ceil((3 * noise / _WORTH_SEEING) ** 2), 12, 100))
+        steps = int(np.clip(math.ceil((_TEST_ERRORS * noise / _WORTH_SEEING) ** 2), _FEWEST_STEPS, _MOST_STEPS))
         unknown = {
             effect.setpoint
             for effect in effects
@@ -180,7 +192,8 @@ class Evidence:
                 ),
                 hold=spell_duration(hold * self.spec.period),
                 steps=steps,
-                resolves_percent=300 * noise / math.sqrt(steps),
+                output=self.spec.outputs[responding],
+                resolves_percent=100 * _TEST_ERRORS * noise / math.sqrt(steps),
             )
             for place, (name, action) in enumerate(self.spec.actions.items())
             if every or name in unknown

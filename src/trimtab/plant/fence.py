@@ -10,6 +10,8 @@ from trimtab.learn.networks import STATIC
 from trimtab.plant.profile import Profile
 from trimtab.plant.spec import Spec
 
+Band = tuple[float, float]
+
 _DEADBAND = 0.03
 """A move of less than this many of a setpoint's standard deviations is not worth an operator's attention."""
 
@@ -46,7 +48,7 @@ class Fence:
         bands = [
             placed(np.outer(band, np.arange(count) == place))
             for place, action in enumerate(actions)
-            for band in _merged([*action.forbidden, *profile.holes[place]])
+            for band in _bands(action.forbidden, profile.holes[place])
         ]
         tables = [np.transpose(action.by_load or [(0, action.min, action.max)]) for action in actions]
         step = (
@@ -85,14 +87,25 @@ class Fence:
         """The next setpoints after `row`: one step towards the aim, stopping short of a band that it cannot clear."""
         xp, now, aim = wish.__array_namespace__(), row[..., : len(self.by_load)], self.aim(row, wish)
         moved = xp.clip(aim, now - self.step, now + self.step)
+        if xp is np:  # now + step can round to just over a step away, which a control system's own check would refuse
+            moved = np.where(np.abs(moved - now) > self.step, np.nextafter(moved, now), moved)
+        # A setpoint with levels one step apart must not be kept from the next level by rounding.
+        rounding = 4 * xp.finfo(moved.dtype).eps * (xp.abs(now) + self.step)
         for start, end in self.bands:
-            entering = (moved > start) & (moved < end) & ((now <= start) | (now >= end))
-            moved = xp.where(entering, xp.where(now <= start, start, end), moved)
+            rising = (now <= start + rounding) & (moved > start) & (moved < end - rounding)
+            falling = (now >= end - rounding) & (moved < end) & (moved > start + rounding)
+            moved = xp.where(rising, xp.maximum(start, now), xp.where(falling, xp.minimum(end, now), moved))
         return xp.where((xp.abs(aim - now) < self.deadband) & (self.aim(row, now) == now), now, moved)
 
 
-def _merged(bands: list[tuple[float, float]]) -> list[tuple[float, float]]:
-    merged: list[tuple[float, float]] = []
+def _bands(forbidden: list[Band], holes: list[Band]) -> list[Band]:
+    """Bounds by load can leave a setpoint nowhere but in a hole. The forbidden bands come last, to hold even then."""
+    every = _merged([*forbidden, *holes])
+    return every + [band for band in _merged(forbidden) if band not in every]
+
+
+def _merged(bands: list[Band]) -> list[Band]:
+    merged: list[Band] = []
     for start, end in sorted(bands):
         if merged and start < merged[-1][1]:
             start, end = merged[-1][0], max(end, merged.pop()[1])

@@ -1,11 +1,12 @@
 """`inspect`: whether a log can support advice."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel
 
-from trimtab.files.errors import some_of
+from trimtab.files.errors import refuse, some_of
 from trimtab.files.settings import read_settings
 from trimtab.files.times import microseconds
 from trimtab.plant.dataset import Dataset
@@ -101,6 +102,26 @@ def inspect(log: Rows, spec: str | Path, out: str | Path | None = None) -> Inspe
     result, _ = examine(prepared, sources)
     output.write(result, lambda: inspection_page(prepared, result))
     return result
+
+
+@dataclass(frozen=True)
+class Usable:
+    """A log that training can go ahead on."""
+
+    log: Log
+    inspected: Inspected
+    data: Dataset
+
+    @staticmethod
+    def of(rows: Rows, spec: Spec) -> "Usable":
+        """Refuses a log with a blocker. Setpoints that never move by themselves get a verdict instead."""
+        sources = open_log(rows, spec)
+        log = prepare(sources, spec)
+        inspected, data = examine(log, sources)
+        blockers = [f for f in inspected.findings if f.severity == "blocker" and f.kind != "no_independent_moves"]
+        refuse(sources[0].table.place, [finding.message for finding in blockers])
+        assert data, "a log too short for a dataset has too few windows"
+        return Usable(log, inspected, data)
 
 
 def examine(log: Log, sources: list[Source] | None = None) -> tuple[Inspected, Dataset | None]:

@@ -1,7 +1,7 @@
 """What the model expects if advice is followed from now on, beside holding still."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,16 +14,16 @@ RECENT_ROWS = 4
 
 
 class Outlook(NamedTuple):
-    """All scaled, with the disturbances staying as they are."""
+    """All scaled, with the disturbances staying as they are. The arrays are JAX's or NumPy's."""
 
-    wish: Array
+    wish: Any
     """(setpoints,): what the policy wants next."""
-    heading: Array
+    heading: Any
     """(setpoints,): where its moves lead."""
-    mean: Array
+    mean: Any
     """(2 + setpoints, rows, outputs): holding, following the advice, and following it for one setpoint alone."""
-    spread: Array
-    error: Array
+    spread: Any
+    error: Any
     """(outputs,): the newest row, less the model's prediction of it."""
 
 

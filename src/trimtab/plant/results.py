@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from trimtab.plant.boiler.operation import BoilerTrial
 from trimtab.plant.inspection import dropped_lines
 from trimtab.plant.logs.tally import Dropped
+from trimtab.report.page import shown
 from trimtab.report.result import Result
 
 Direction = Literal["raises", "lowers", "mixed", "cannot_tell"]
@@ -76,13 +77,16 @@ class StepTest(BaseModel):
     size: float
     hold: str
     steps: int
+    output: str
+    """What to watch: the objective or, if that is itself a setpoint, the first limit."""
     resolves_percent: float
-    """The smallest change in the objective that this test would show."""
+    """The smallest change in `output` that this test would show."""
 
     def __str__(self) -> str:
         return (
-            f"Step {self.setpoint} up or down by {self.size:.3g}, by the toss of a coin, and hold it for {self.hold}. "
-            f"{self.steps} such steps would show an effect of {self.resolves_percent:.2g}%."
+            f"Step {self.setpoint} up or down by {shown(self.size, 3)}, by the toss of a coin, and hold it for "
+            f"{self.hold}. {self.steps} such steps would show a change of {self.resolves_percent:.2g}% "
+            f"in {self.output}."
         )
 
 
@@ -93,11 +97,14 @@ class Trained(Result):
     """How much better the objective is expected to be than the operators'. All zero if the advisor holds."""
     reason: str
     objective: str
+    goal: Literal["lower", "raise"]
     operators_mean: float
     limits: list[LimitRisk]
     model: str
     window_rows: int
     horizon_rows: int
+    refitted: bool
+    """Whether the winner went on to learn from the held-out rows, and its figures are from the whole log."""
     held_setpoints: list[str]
     candidates: list[Candidate]
     effects: list[Effect]
@@ -114,12 +121,13 @@ class Trained(Result):
         if self.verdict != "gain":
             return f"No gain is shown, so the advisor holds the setpoints. {self.reason}"
         risks = [
-            f" {r.name} is past its limit {r.advised_percent:.1f}% of the time, against the operators' {r.operators_percent:.1f}%."
-            for r in self.limits
+            f" It would leave {risk.name} past its limit {risk.advised_percent:.1f}% of the time, "
+            f"against the operators' {risk.operators_percent:.1f}%."
+            for risk in self.limits
         ]
-        return f"Advice is expected to improve {self.objective} by {self.gain_percent}.{''.join(risks)}"
+        return f"Advice is expected to {self.goal} {self.objective} by {self.gain_percent}.{''.join(risks)}"
 
     def summary(self) -> str:
-        lines = [self.headline(), f"{self.method}: trained on {self.rows:,} rows in {self.seconds:.0f} s"]
+        lines = [self.headline(), f"Method: {self.method}. Trained on {self.rows:,} rows in {self.seconds:.0f} s."]
         lines += [str(test) for test in self.step_tests[:3]] * (self.verdict != "gain")
         return "\n".join([*lines, *dropped_lines(self.dropped), *([str(self.closed_loop)] if self.closed_loop else [])])

@@ -30,7 +30,7 @@ class Shift:
         self.row: dict[str, Any] = {"time": start - timedelta(minutes=1), "load": 240.0, **_USUAL}
 
     def step(self, wanted: Mapping[str, float] | None = None) -> dict[str, Any]:
-        """The next row of the log. Setpoints move towards `wanted`, or else the operators' choice, within their limits."""
+        """The next row of the log. Setpoints take one allowed step towards `wanted`, or else the operators' choice."""
         wanted, setpoints = wanted or self._habit(), {}
         for name, action in self.spec.actions.items():
             now = self.row[name]
@@ -49,7 +49,7 @@ class Shift:
 
 def operate(seed: int, rows: int, policy: Policy | None = None, condition: Condition | None = None) -> pl.DataFrame:
     """A log of `rows` minutes. After a warm-up, `policy` takes over from the operators."""
-    shift, log = Shift(seed, condition), []  # type: ignore[var-annotated]
+    shift, log = Shift(seed, condition), list[dict[str, Any]]()
     for row in range(rows):
         log.append(shift.step(policy(pl.DataFrame(log[-WARM_UP_ROWS:])) if policy and row >= WARM_UP_ROWS else None))
     return pl.DataFrame(log)
@@ -69,7 +69,8 @@ class BoilerTrial(BaseModel):
         return (
             f"In closed loop for {self.minutes:,} minutes, efficiency went from {self.operators_efficiency:.2f}% to "
             f"{self.efficiency:.2f}%, a gain of {self.gain_percent:.3g}%. The boiler was past a limit "
-            f"{self.past_limit_percent:.1f}% of the time, against the operators' {self.operators_past_limit_percent:.1f}%."
+            f"{self.past_limit_percent:.1f}% of the time, "
+            f"against the operators' {self.operators_past_limit_percent:.1f}%."
         )
 
 

@@ -32,6 +32,8 @@ RISK_SHARE = 0.6
 UPDATES = 800
 _RECALL = 0.5
 """The share of the gradient that passes back through a policy's memory. The whole of it grows from row to row."""
+_FIRST_PRICE = 3.0
+"""What time past a limit costs at first, in standard deviations of the objective. It then follows the risk."""
 _CASES, _SCORED_ROWS, _ROUND, _SURPRISE_ROWS = 24, 48, 50, 4
 
 
@@ -93,14 +95,14 @@ def support(data: Dataset) -> tuple[Array, Array]:
     )
 
 
-def _follow(policy: SteeredPolicy, fence: Fence, recent: Array, inputs: Array, surprise: Array) -> tuple[Array, Array]:
+def _follow(policy: SteeredPolicy, fence: Fence, recent: Array, inputs: Array, surprise: Array) -> tuple[Array, Any]:
     """Runs the policy down (rows, cases, ...) of logged inputs.
 
     Returns the last few setpoints and, for every row, the setpoints and how far outside the fence the wish was.
     """
     count = recent.shape[-1]
 
-    def step(recent: Array, seen: tuple[Array, Array]) -> tuple[Array, Array]:
+    def step(recent: Array, seen: tuple[Array, Array]) -> tuple[Array, Any]:
         now, disturbances = recent[:, -1], seen[0][:, count:]
         remembered = _RECALL * recent + (1 - _RECALL) * jax.lax.stop_gradient(recent)
         wish = policy.wish(remembered[:, recent.shape[1] - policy.memory :], disturbances, seen[1])
@@ -196,7 +198,8 @@ def steer(
     length, rounds = settling_rows(fence, data.window) + scored + 8, max(effort * UPDATES // _ROUND, 2)
     padded = np.pad(surprise[:, [output for output, _ in policy.watched]], ((_SURPRISE_ROWS - 1, 0), (0, 0)))
     watched = np.lib.stride_tricks.sliding_window_view(padded, _SURPRISE_ROWS, axis=0).mean(axis=-1)
-    carried, history = (policy.network, jax.jit(_OPTIMISER.init)(policy.network), jnp.full(len(limits), 3.0)), []
+    carried = policy.network, jax.jit(_OPTIMISER.init)(policy.network), jnp.full(len(limits), _FIRST_PRICE)
+    history: list[dict[str, float]] = []
     while (progress := budget.fraction(len(history), rounds)) < 1 or not history:
         rows = data.stretches(rng, _ROUND * _CASES, length).reshape(_ROUND, _CASES, length)
         rate = 8e-3 * effort * (1.03 - progress)

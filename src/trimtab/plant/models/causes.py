@@ -9,6 +9,8 @@ from trimtab.plant.models.lags import block_edges
 from trimtab.plant.models.moves import Moves
 from trimtab.plant.models.noise import Whitener, past_of, robust_covariance
 
+UNTESTED = 10
+"""A realised share with this standard error says nothing: the model predicted next to no effect."""
 _SURE = 4.0
 """Standard errors beyond which a reaction is taken as real. It is high because many pairs are tested."""
 

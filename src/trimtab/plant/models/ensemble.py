@@ -78,10 +78,15 @@ def _descend(
     return jax.lax.scan(step, (member, moments), batches)
 
 
+def _descend_and_wait(*arguments: Any) -> tuple[Any, Array]:
+    """Waiting keeps each member's work on its own thread."""
+    return jax.block_until_ready(_descend(*arguments))
+
+
 def fit_ensemble(
     start: Ensemble, data: Dataset, rng: np.random.Generator, budget: Budget, effort: float = 1.0
 ) -> Ensemble:
-    """Trains on from `start`. Each member sees its own resample of whole stretches, so they differ where data are thin."""
+    """Trains on from `start`. Each member has its own resample of stretches, so they differ where data are thin."""
     features = jax.device_put(data.blocks(data.inputs, start.edges).reshape(len(data.ends), -1))
     outputs = jax.device_put(data.outputs[data.ends])
     rounds = max(effort * np.clip(EPOCHS * len(data.ends) / BATCH, 4 * _ROUND, MOST_UPDATES) // _ROUND, 2)
@@ -93,10 +98,10 @@ def fit_ensemble(
             rate = 4e-3 * min(effort, 1) ** 0.5 * (1.02 - progress)
             batches = [rng.choice(len(stretch), (_ROUND, BATCH), p=p).astype(np.int32) for p in chances]
             work = [
-                threads.submit(lambda *a: jax.block_until_ready(_descend(*a)), *state, features, outputs, rows, rate)
-                for state, rows in zip(states, batches, strict=True)
+                threads.submit(_descend_and_wait, member, moments, features, outputs, rows, rate)
+                for (member, moments), rows in zip(states, batches, strict=True)
             ]
-            states, losses = zip(*(each.result() for each in work), strict=True)
+            states, losses = [each.result()[0] for each in work], [each.result()[1] for each in work]
             finite_metrics({"model_loss": np.mean(losses)})
             budget.report(f"Fitting the ensemble: {progress:.0%}")
             done += 1

@@ -69,7 +69,12 @@ def fit_response(data: Dataset, rng: np.random.Generator) -> ResponseFit:
             whiten = Whitener(data, errors[:, output])
             # Operators may also react to another output, whose noise may go with this one's.
             others = past_of(data, np.delete(errors, output, axis=1))[:, :3].reshape(len(actual), -1)
-            x = np.c_[whiten(design) * kept[output].ravel(), habits(data, doubted, whiten), others, np.ones(len(actual), np.float32)]
+            x = np.c_[
+                whiten(design) * kept[output].ravel(),
+                habits(data, doubted, whiten),
+                others,
+                np.ones(len(actual), np.float32),
+            ]
             mean, covariance, evidence[output] = _posterior(x, whiten(actual - actual.mean()), blocks.shape[1:], count)
             own = slice(design.shape[1])
             errors[:, output] = actual - actual.mean() - design @ (mean[own] * kept[output].ravel())

@@ -12,6 +12,8 @@ from trimtab.plant.models.response import fit_response
 
 _WINDOWS = (4, 8, 16, 32, 64, 128, 256)
 _SEARCH_ROWS = 30_000
+_SURE, _LEAST_SHARE, _MOST_SHARE = 3.5, 0.5, 2
+"""A confirmed effect is this many standard errors above zero, and within these shares of the predicted one."""
 
 
 def choose_window(data: Dataset, rng: np.random.Generator) -> int:
@@ -66,7 +68,7 @@ class Tested:
     def confirmed(self, output: int) -> bool:
         """Whether the setpoints' moves really had the effect on this output that the model predicted."""
         check = self.realised[output]
-        return check.share > 3.5 * check.error and 0.5 < check.share < 2
+        return check.share > _SURE * check.error and _LEAST_SHARE < check.share < _MOST_SHARE
 
     @property
     def misfit(self) -> float:

@@ -6,7 +6,7 @@ from trimtab.plant.contest import Entry
 from trimtab.plant.reports.inspection import FOOTNOTE, dropped_section
 from trimtab.plant.results import Trained
 from trimtab.plant.spec import Spec
-from trimtab.report.charts import COLOURS, Chart, band, bars, line, training_curves
+from trimtab.report.charts import BASELINE, COLOURS, Chart, band, bars, line, training_curves
 from trimtab.report.page import Grid, Page, Section, shown
 
 _METHODS = {
@@ -18,7 +18,7 @@ _METHODS = {
 _DIRECTIONS = {
     "raises": "raises it",
     "lowers": "lowers it",
-    "mixed": "raises or lowers it, by level",
+    "mixed": "depends on the level: see the curve",
     "cannot_tell": "the log cannot tell",
 }
 _CURVES = {
@@ -28,6 +28,12 @@ _CURVES = {
     "vae_loss": "The VAE's loss",
     "multiplier": "The Lagrange multiplier",
 }
+_SURENESS = (
+    "The gain is a forecast, from running the advice in a model of the plant over the log's own loads and noise. "
+    "It is marked down for the model's doubts, and the interval reaches two standard errors to each side. "
+    "It assumes that the advice is followed at every row, and that the plant stays as it was in the log."
+)
+_AFTER_TESTS = "Make each step as fast as is allowed, stay inside the limits, and train again on the log that results."
 _MOST_CURVES = 24
 
 
@@ -45,6 +51,7 @@ def training_page(result: Trained, spec: Spec, entries: list[Entry]) -> Page:
     tests = [str(test) for test in result.step_tests]
     sections = [
         Section("Tried on the simulated boiler", [str(result.closed_loop)] if result.closed_loop else []),
+        Section("How sure the gain is", [_SURENESS] * shown_gain),
         Section(
             "Time past each limit",
             [Grid(["Column", "Limit", "Operators, %", "Allowed, %", "With advice, %"], risks)]
@@ -53,7 +60,7 @@ def training_page(result: Trained, spec: Spec, entries: list[Entry]) -> Page:
         ),
         Section(
             "Step tests that would settle what the log cannot",
-            [*tests, "Stay inside the limits, and train again on the log that results."] if tests else [],
+            [*tests, _AFTER_TESTS] if tests else [],
         ),
         _load_bands(result, spec),
         _effects(result, spec),
@@ -85,7 +92,7 @@ def _load_bands(result: Trained, spec: Spec) -> Section:
     bands, labels = result.load_bands, [f"{band.low:.4g} to {band.high:.4g}" for band in result.load_bands]
     gains = [bars("gain", labels, [band.gain_percent for band in bands])]
     risks = [
-        bars("operators", labels, [band.operators_past_limit_percent for band in bands], "#8a94a0"),
+        bars("operators", labels, [band.operators_past_limit_percent for band in bands], BASELINE),
         bars("with advice", labels, [band.past_limit_percent for band in bands], COLOURS[0]),
     ]
     load = spec.load_column or ""
@@ -98,7 +105,8 @@ def _load_bands(result: Trained, spec: Spec) -> Section:
 def _effects(result: Trained, spec: Spec) -> Section:
     said = {(effect.setpoint, effect.output): _DIRECTIONS[effect.direction] for effect in result.effects}
     rows = [
-        [setpoint, *(said.get((setpoint, output), "is it") for output in spec.outputs)] for setpoint in spec.actions
+        [setpoint, *(said.get((setpoint, output), "is this setpoint") for output in spec.outputs)]
+        for setpoint in spec.actions
     ]
     charts = []
     for effect in sorted(result.effects, key=lambda effect: spec.outputs.index(effect.output)):
@@ -115,12 +123,14 @@ def _effects(result: Trained, spec: Spec) -> Section:
                 )
             )
     held = [
-        f"The advisor leaves {', '.join(result.held_setpoints)} alone: the operators' reactions cannot be told from an effect."
+        f"The advisor leaves {', '.join(result.held_setpoints)} alone: "
+        "the operators' reactions cannot be told from an effect."
     ]
     return Section(
         "What each setpoint does",
         [
-            "Once settled, and with everything else at its mean. An effect is stated only if held-out time bore it out.",
+            "Once settled, and with everything else at its mean. An effect is stated only if it came true on "
+            "held-out time: a part of the log that the model had not seen.",
             Grid(["More of", *spec.outputs], rows),
             *held * bool(result.held_setpoints),
             charts[:_MOST_CURVES],
@@ -140,13 +150,22 @@ def _forecasts(result: Trained) -> Section:
         ]
         for f in result.forecasts
     ]
+    if not rows:
+        return Section("", [])
+    pooled = (
+        " That column pools four tests: one on each quarter of the log, of a model fitted on the other three."
+        if result.model == "response"
+        else ""
+    )
     return Section(
         "Prediction on held-out time",
         [
             f"The {result.model} model was fitted on the first three quarters of the log, and tested on the last. "
-            f"Errors are root mean squares, {result.forecasts[0].rows_ahead} rows ahead. The last column asks whether the "
-            "setpoints cause the effect: it is the share of what the model predicted for each move that really "
-            "followed, once slow drift and the operators' habits are allowed for.",
+            f"Errors are root mean squares, {result.forecasts[0].rows_ahead} rows ahead, with the model told the "
+            "setpoints and disturbances to come.",
+            "The last column asks whether the setpoints cause the effect. It is the share of what the model "
+            "predicted for each move that really followed, once slow drift and the operators' habits are allowed "
+            f"for. It should be near 100%, and well clear of 0%.{pooled}",
             Grid(["Output", "Model's error", "No-change forecast's error", "Predicted effect that came true"], rows),
         ],
     )
@@ -155,14 +174,21 @@ def _forecasts(result: Trained) -> Section:
 def _candidates(result: Trained) -> Section:
     rows = [
         [
-            _METHODS[c.method],
+            f"{_METHODS[c.method]} ({c.method})",
             str(c.gain_percent or ""),
             ", ".join(f"{name} {percent:.1f}%" for name, percent in c.past_limit_percent.items()),
-            "chosen" if c.method == result.method else c.remark or ("" if c.keeps_limits else "too risky"),
+            "chosen"
+            if c.method == result.method
+            else c.remark or ("keeps the limits" if c.keeps_limits else "too risky"),
         ]
         for c in result.candidates
     ]
-    about = "Each ran in the model, over the loads and the noise of the held-out time. The winner then learned from that time too."
+    tried = any(candidate.gain_percent for candidate in result.candidates)
+    about = [
+        *["Each ran in the model, over the loads and the noise of the held-out time."] * tried,
+        result.reason,
+        *["It then learned from that time too, so the figures at the top are for the whole log."] * result.refitted,
+    ]
     return Section(
-        "The candidates", [f"{about} {result.reason}", Grid(["Candidate", "Gain", "Time past a limit", ""], rows)]
+        "The candidates", [" ".join(about), Grid(["Candidate", "Gain", "Time past a limit", "Outcome"], rows)]
     )
