@@ -23,6 +23,7 @@ def solve(
     policy: Annotated[
         Path | None, typer.Option(help="From `landing train`. Without it, a learned method trains first.")
     ] = None,
+    prove: Annotated[bool, typer.Option("--prove", help="Tighten a lower bound until it meets the cost.")] = False,
     seed: Seed = 0,
     time_limit: TimeLimit = None,
     json: Json = False,
@@ -38,6 +39,7 @@ def solve(
             airport=airport,
             method=method,
             policy=policy,
+            prove=prove,
             seed=seed,
             time_limit=time_limit,
         ),
@@ -58,6 +60,29 @@ def check(
     from trimtab import landing
 
     run(lambda: landing.check(flights, schedule, runways=runways, airport=airport), json)
+
+
+@app.command()
+def replay(
+    flights: Annotated[Path, typer.Argument(help="A table of flights.")],
+    airport: Annotated[Path, typer.Option(help="The airport file, in TOML.")],
+    out: Out,
+    events: Annotated[
+        Path | None, typer.Option(help="A table of time, id, event and target. Simulated if left out.")
+    ] = None,
+    runways: Runways = None,
+    seed: Seed = 0,
+    time_limit: TimeLimit = None,
+    json: Json = False,
+) -> None:
+    """Schedule the flights as they become known, beside FCFS."""
+    from trimtab import landing
+
+    run(
+        lambda: landing.replay(flights, airport, out, events=events, runways=runways, seed=seed, time_limit=time_limit),
+        json,
+        out,
+    )
 
 
 @app.command()

@@ -2,7 +2,21 @@
 
 from trimtab.landing.commands import check, solve, train
 from trimtab.landing.demo import demo
-from trimtab.landing.results import Checked, Solved, TrainedPolicy
+from trimtab.landing.results import Checked, Replayed, Solved, TrainedPolicy
+from trimtab.landing.rolling.replay import replay
+from trimtab.landing.rolling.sequencer import Sequencer
 from trimtab.landing.schedules import Landing
 
-__all__ = ["Checked", "Landing", "Solved", "TrainedPolicy", "check", "demo", "solve", "train"]
+__all__ = [
+    "Checked",
+    "Landing",
+    "Replayed",
+    "Sequencer",
+    "Solved",
+    "TrainedPolicy",
+    "check",
+    "demo",
+    "replay",
+    "solve",
+    "train",
+]

@@ -54,6 +54,8 @@ class Airport(TableFormat):
     target_offset: Offset = timedelta(0)
     max_advance: Duration = timedelta(0)
     max_delay: Duration = timedelta(hours=3)
+    freeze: Duration = timedelta(minutes=10)
+    move_cost: NonNegativeFloat | None = None
     max_shift: int | None = Field(None, ge=0)
     separation: Annotated[Literal["icao", "recat-eu"] | None, AnyCase] = None
     approach_knots: dict[str, PositiveFloat] = {}

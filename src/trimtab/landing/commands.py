@@ -1,6 +1,7 @@
 """`solve`, `check` and `train`."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +14,14 @@ from trimtab.landing.fcfs import first_come_first_served
 from trimtab.landing.flights import read_airport, read_flights
 from trimtab.landing.orlib import read_orlib
 from trimtab.landing.paper import methods as paper
-from trimtab.landing.results import Checked, Solved, TrainedPolicy
+from trimtab.landing.results import Checked, Observed, Solved, TrainedPolicy
 from trimtab.landing.schedules import landings, read_schedule, schedule_csv
-from trimtab.landing.traffic import Traffic
+from trimtab.landing.traffic import Schedule, Traffic
 from trimtab.report.result import Output
 from trimtab.search.budget import Budget, check_seed
+
+SEARCH_SECONDS, PROVE_SECONDS = 4.0, 60.0
+"""The default method's time limits, without and with `prove`."""
 
 
 def load(flights: str | Path, runways: int | None, airport: str | Path | None) -> tuple[Traffic, TableFormat]:
@@ -37,35 +41,52 @@ def solve(
     airport: str | Path | None = None,
     method: str = "auto",
     policy: str | Path | None = None,
+    prove: bool = False,
     seed: int = 0,
     time_limit: float | None = None,
 ) -> Solved:
     """Schedule an OR-Library file, or a table of flights under an airport file."""
-    method = choose("method", method, ["auto", "fcfs", *paper.METHODS]).replace("auto", "dqn-pso")
+    method = choose("method", method, ["auto", "fcfs", *paper.METHODS])
     if policy is not None and not method.startswith(("ddpg", "dqn")):
         raise InputError(f"The {method} method uses no policy. Choose --method ddpg, dqn or dqn-pso, or drop --policy.")
+    if prove and method != "auto":
+        raise InputError(f"The {method} method proves nothing. Drop --method or --prove.")
     traffic, _ = load(flights, runways, airport)
-    output = Output(out, ["schedule.csv"])
-    budget, rng = Budget(time_limit), np.random.default_rng(check_seed(seed))
+    output, rng = Output(out, ["schedule.csv"]), np.random.default_rng(check_seed(seed))
     baseline = first_come_first_served(traffic)
-    schedule, history = (
-        (baseline, []) if method == "fcfs" else paper.paper_schedule(traffic, method, policy, rng, budget)
-    )
+    if method == "auto":
+        schedule, findings = _searched(traffic, baseline, prove, time_limit)
+        history = []
+    else:
+        budget = Budget(time_limit)
+        schedule, history = (
+            (baseline, []) if method == "fcfs" else paper.paper_schedule(traffic, method, policy, rng, budget)
+        )
+        findings = {"solve_seconds": budget.elapsed}
     faults, fcfs_keeps_rules = rules.faults(traffic, schedule), not rules.faults(traffic, baseline)
     if faults and fcfs_keeps_rules:
-        schedule, method = baseline, "fcfs"
+        schedule, method, findings = baseline, "fcfs", {"solve_seconds": findings["solve_seconds"]}
     valid = fcfs_keeps_rules or not faults
+    cost = round(traffic.costs(schedule.time).sum(), 6) if valid else None
+    proved = findings.pop("proved", False) and valid
     result = Solved(
-        status="feasible" if valid else "unknown",
+        **findings | ({"lower_bound": cost} if proved else {}),
+        status="optimal"
+        if proved
+        else "feasible"
+        if valid
+        else "infeasible"
+        if findings.get("conflict")
+        else "unknown",
         method=method,
-        cost=round(traffic.costs(schedule.time).sum(), 6) if valid else None,
+        cost=cost,
         fcfs_cost=round(traffic.costs(baseline.time).sum(), 6),
         fcfs_keeps_rules=fcfs_keeps_rules,
-        solve_seconds=budget.elapsed,
+        observed=_observed(traffic, schedule) if valid else None,
         flights=len(traffic),
         runways=traffic.runways,
         skipped=traffic.skipped,
-        faults=faults[:20],
+        faults=faults[:20] * (method != "auto"),
         schedule=landings(traffic, schedule) if valid else [],
     )
     output.write(
@@ -74,6 +95,40 @@ def solve(
         {"schedule.csv": schedule_csv(result.schedule) if valid else None},
     )
     return result
+
+
+def _searched(
+    traffic: Traffic, baseline: Schedule, prove: bool, time_limit: float | None
+) -> tuple[Schedule, dict[str, Any]]:
+    """The default method's schedule, or else the baseline, and the fields of its result."""
+    from trimtab.landing.solver import search
+
+    time_limit = Budget(time_limit).limit if time_limit is not None else PROVE_SECONDS if prove else SEARCH_SECONDS
+    search.load_loops(traffic)
+    budget = Budget(time_limit)
+    timing_cost = traffic.costs(search.retimed(traffic, baseline).time).sum()
+    found = search.search(traffic, baseline, prove, budget)
+    return found.schedule or baseline, {
+        "solve_seconds": budget.elapsed,
+        "proved": found.proved,
+        "lower_bound": round(found.bound, 6) if found.schedule else None,
+        "fcfs_order_cost": round(timing_cost, 6),
+        "conflict": [] if found.conflict is None else traffic.ids[found.conflict].tolist(),
+    }
+
+
+def _observed(traffic: Traffic, schedule: Schedule) -> Observed | None:
+    if not (known := ~np.isnan(traffic.observed)).any():
+        return None
+    real, planned = (times[known] for times in (traffic.observed, schedule.time))
+    own = traffic.only(np.flatnonzero(known))
+    return Observed(
+        flights=known.sum(),
+        cost=own.costs(real).sum(),
+        scheduled_cost=own.costs(planned).sum(),
+        mean_delay=(real - own.target).mean(),
+        scheduled_mean_delay=(planned - own.target).mean(),
+    )
 
 
 def check(

@@ -10,7 +10,7 @@ import polars as pl
 from trimtab.files import limits
 from trimtab.files.errors import InputError, refuse, suggest
 from trimtab.files.settings import read_settings
-from trimtab.files.tables import LINE, Paths, open_tables, whole_table
+from trimtab.files.tables import LINE, Paths, Table, open_tables, whole_table
 from trimtab.files.text import match_name
 from trimtab.files.times import read_times
 from trimtab.landing.airport import SKIP, Airport
@@ -39,10 +39,17 @@ def read_airport(path: str | Path, runways: int | None) -> Airport:
     return airport.model_copy(update={"runways": [*airport.runways, *spare][:runways]})
 
 
+def wanted_columns(airport: Airport) -> list[str]:
+    named = dict(airport.columns).values()
+    return [name for value in named for name in ([value] if isinstance(value, str) else value or [])]
+
+
 def read_flights(paths: Paths, airport: Airport) -> Traffic:
-    columns = airport.columns
-    wanted = [name for value in dict(columns).values() for name in ([value] if isinstance(value, str) else value or [])]
-    tables = open_tables(paths, wanted, airport)
+    return traffic_of(open_tables(paths, wanted_columns(airport), airport), airport)
+
+
+def traffic_of(tables: list[Table], airport: Airport) -> Traffic:
+    columns, wanted = airport.columns, wanted_columns(airport)
     guess = (
         None
         if columns.observed

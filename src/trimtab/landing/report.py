@@ -6,7 +6,7 @@ import numpy as np
 
 from trimtab.landing.results import Solved, TrainedPolicy
 from trimtab.landing.rules import shifts
-from trimtab.landing.traffic import Schedule, Traffic
+from trimtab.landing.traffic import Schedule, Skipped, Traffic
 from trimtab.report.charts import ALERT, BASELINE, COLOURS, Chart, bars, line, listed, plain, training_curves
 from trimtab.report.page import Grid, Page, Section, shown
 
@@ -18,23 +18,59 @@ def solved_page(
     name: str, traffic: Traffic, result: Solved, schedule: Schedule, baseline: Schedule, history: History
 ) -> Page:
     sections = schedule_sections(traffic, schedule, baseline) if result.succeeded else []
+    sections[1:1] = [_saving(result), _against_observed(result, traffic)]
     sections += [
         Section("Broken rules", [result.faults_heading(), *result.faults] if result.faults else []),
         Section("Training", _training(history) if history else []),
-        Section(
-            "Skipped flights",
-            [Grid(["Line", "Flight", "Why"], [[s.line, s.id, s.reason] for s in result.skipped])]
-            * bool(result.skipped),
-        ),
+        skipped_section(result.skipped),
     ]
     figures = {
         "Cost": "n/a" if result.cost is None else f"{result.cost:,.2f}",
         "FCFS" if result.fcfs_keeps_rules else "FCFS, which breaks a rule": f"{result.fcfs_cost:,.2f}",
         "Status": result.status,
+        **({"Gap to the lower bound": f"{result.gap_percent:.2f}%"} if result.lower_bound else {}),
         "Method": result.method,
     }
     tone = "bad" if result.cost is None else "good" if result.cost < result.fcfs_cost else "neutral"
     return Page(f"Landing schedule for {name}", result.headline(), tone, figures, sections, FOOTNOTE)
+
+
+def skipped_section(skipped: list[Skipped]) -> Section:
+    rows = [[flight.line, flight.id, flight.reason] for flight in skipped]
+    return Section("Skipped flights", [Grid(["Line", "Flight", "Why"], rows)] if rows else [])
+
+
+def _saving(result: Solved) -> Section:
+    if result.cost is None or result.fcfs_order_cost is None:
+        return Section("", [])
+    rows = [
+        ["FCFS: in order of target, and none early", result.fcfs_cost, None],
+        [
+            "Timing: the same order, at its best times",
+            result.fcfs_order_cost,
+            result.fcfs_cost - result.fcfs_order_cost,
+        ],
+        ["Order: this schedule", result.cost, result.fcfs_order_cost - result.cost],
+    ]
+    return Section(
+        "Where the saving comes from", [Grid(["Step", "Cost", "Saving"], [[*row[:2], row[2] or 0] for row in rows])]
+    )
+
+
+def _against_observed(result: Solved, traffic: Traffic) -> Section:
+    if not (seen := result.observed):
+        return Section("", [])
+    rows = [
+        ["As observed", seen.cost, round(seen.mean_delay, 1)],
+        ["This schedule", seen.scheduled_cost, round(seen.scheduled_mean_delay, 1)],
+    ]
+    about = (
+        f"For the {seen.flights:,} flights with an observed time. The real day had other runways, weather and rules, "
+        "and the targets are estimates, so the difference is not a saving that was there to be had."
+    )
+    return Section(
+        "Against the observed landings", [about, Grid(["", "Cost", f"Mean delay, {traffic.clock.unit}"], rows)]
+    )
 
 
 def schedule_sections(traffic: Traffic, schedule: Schedule, baseline: Schedule) -> list[Section]:

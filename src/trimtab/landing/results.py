@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import BaseModel, Field, computed_field
 
 from trimtab.landing.schedules import Landing
 from trimtab.landing.traffic import Skipped
@@ -13,6 +13,16 @@ def _listed(lines: list[str], most: int = 10) -> list[str]:
     return [f"  {line}" for line in lines[:most]] + [f"  and {len(lines) - most:,} more"] * (len(lines) > most)
 
 
+class Observed(BaseModel):
+    """The real landing times, costed as a schedule would be, beside the schedule for the same flights."""
+
+    flights: int
+    cost: float
+    scheduled_cost: float
+    mean_delay: float
+    scheduled_mean_delay: float
+
+
 class Solved(Result):
     status: Literal["optimal", "feasible", "infeasible", "unknown"]
     """`optimal` and `infeasible` are proved. `unknown` means that no schedule was found."""
@@ -21,6 +31,11 @@ class Solved(Result):
     fcfs_cost: float
     fcfs_keeps_rules: bool
     lower_bound: float | None = None
+    fcfs_order_cost: float | None = None
+    """The cost of FCFS's order at its best times. The saving down to here is timing's, and the rest is order's."""
+    observed: Observed | None = None
+    conflict: list[str] = []
+    """If no schedule exists, flights that cannot all land."""
     solve_seconds: float
     flights: int
     runways: list[str]
@@ -34,12 +49,25 @@ class Solved(Result):
     def succeeded(self) -> bool:
         return self.cost is not None
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def gap_percent(self) -> float | None:
+        """How much cheaper the best schedule could be, at most."""
+        if self.cost is None or self.lower_bound is None:
+            return None
+        return 100 * (1 - self.lower_bound / self.cost) if self.cost else 0.0
+
     def headline(self) -> str:
+        if self.conflict:
+            return f"No schedule exists. These flights cannot all land in their windows: {', '.join(self.conflict)}."
         if self.cost is None:
-            return "No schedule that keeps every rule was found. One may still exist: try another method."
+            return "No schedule that keeps every rule was found. One may still exist: allow more time."
         change = f" ({self.cost / self.fcfs_cost - 1:+.1%})" if self.fcfs_cost else ""
         landed = "1 flight lands" if self.flights == 1 else f"{self.flights:,} flights land"
-        return f"{landed} at a cost of {self.cost:,.2f}, against {self.fcfs_cost:,.2f} for FCFS{change}."
+        proof = " No schedule costs less." if self.status == "optimal" else ""
+        if self.lower_bound and not proof:
+            proof = f" None costs less than {self.lower_bound:,.2f}, a gap of {self.gap_percent:.2f}%."
+        return f"{landed} at a cost of {self.cost:,.2f}, against {self.fcfs_cost:,.2f} for FCFS{change}.{proof}"
 
     def faults_heading(self) -> str:
         return f"The requested method's schedule broke these rules{', so this is FCFS' if self.succeeded else ''}:"
@@ -51,6 +79,34 @@ class Solved(Result):
         if self.skipped:
             lines += [f"Skipped {len(self.skipped):,}:", *_listed([f"line {s.line}: {s.reason}" for s in self.skipped])]
         return "\n".join(lines)
+
+
+class Replayed(Result):
+    cost: float
+    """Against each flight's last estimate."""
+    fcfs_cost: float
+    time_changes: int
+    """How often a flight that had a time was given another."""
+    fcfs_time_changes: int
+    flights: int
+    diversions: int
+    go_arounds: int
+    outside_window: list[str]
+    """Flights that land outside their last window, because they were frozen or there was no room."""
+    solve_seconds: float
+    skipped: list[Skipped]
+    schedule: list[Landing] = Field(exclude=True, repr=False)
+
+    def headline(self) -> str:
+        return (
+            f"{self.flights:,} flights land at a cost of {self.cost:,.2f} with {self.time_changes:,} changes of time, "
+            f"against {self.fcfs_cost:,.2f} with {self.fcfs_time_changes:,} for FCFS."
+        )
+
+    def summary(self) -> str:
+        counts = f"Diversions: {self.diversions}. Go-arounds: {self.go_arounds}. Rows skipped: {len(self.skipped):,}."
+        outside = [f"Outside their last window: {', '.join(self.outside_window[:20])}."] * bool(self.outside_window)
+        return "\n".join([self.headline(), counts, *outside])
 
 
 class Checked(Result):

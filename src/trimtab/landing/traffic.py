@@ -51,7 +51,7 @@ class Traffic:
 
     @cached_property
     def arrival_order(self) -> np.ndarray:
-        return np.argsort(self.target, kind="stable")
+        return np.lexsort((self.lines, self.target))
 
     def costs(self, times: np.ndarray) -> np.ndarray:
         delay = times - self.target

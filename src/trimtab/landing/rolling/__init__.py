@@ -1,0 +1,1 @@
+"""Scheduling as the day unfolds: flights appear, change their estimates, divert and go around."""

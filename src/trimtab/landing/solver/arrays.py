@@ -1,0 +1,99 @@
+"""Traffic as the plain arrays that compiled loops take."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trimtab.landing.traffic import Traffic
+
+SPAN = 62
+"""A flight can overtake at most this many, so that a set of landed flights fits in one integer."""
+
+
+class Arrays(NamedTuple):
+    """Flights are in order of `due`, their best time within their window."""
+
+    earliest: np.ndarray
+    target: np.ndarray
+    due: np.ndarray
+    latest: np.ndarray
+    early_cost: np.ndarray
+    late_costs: np.ndarray
+    delay_steps: np.ndarray
+    kind: np.ndarray
+    allowed: np.ndarray
+    separation: np.ndarray
+    runway_gaps: np.ndarray
+    """Negative where two runways are independent."""
+    closures: np.ndarray
+    after: np.ndarray
+    """Bit SPAN - d is set if the flight d places before this one should land first."""
+    rank: np.ndarray
+    """The place in the order of the targets."""
+    max_shift: int
+    alike_runways: bool
+    chain: bool
+
+
+def due_times(traffic: Traffic) -> np.ndarray:
+    return np.clip(traffic.target, traffic.earliest, traffic.latest)
+
+
+def alike_runways(traffic: Traffic) -> bool:
+    others = traffic.runway_gaps[~np.eye(len(traffic.runways), dtype=bool)]
+    return bool(traffic.allowed.all() and not len(traffic.closures) and (others == others[:1]).all())
+
+
+def is_chain(separation: np.ndarray) -> bool:
+    """Whether separating neighbours separates every pair: the triangle inequality."""
+    return separation.max() <= 2 * separation.min() or all(
+        (separation <= separation[:, [middle]] + separation[middle]).all() for middle in range(len(separation))
+    )
+
+
+def should_lead(traffic: Traffic, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Whether swapping the two could never make `second` the better one to land first.
+
+    It holds for flights of one kind if the first is due no later, and at every time its cost rises at least as fast.
+    """
+    t = traffic
+    rates = t.late_costs.cumsum(axis=1)
+    return (
+        (t.kind[first] == t.kind[second])
+        & (t.earliest[first] <= t.earliest[second])
+        & (t.target[first] <= t.target[second])
+        & (t.latest[first] <= t.latest[second])
+        & (t.early_cost[first] <= t.early_cost[second])
+        & (rates[first] >= rates[second]).all(axis=-1)
+        & (t.allowed[first] == t.allowed[second]).all(axis=-1)
+    )
+
+
+def arrays_of(traffic: Traffic, chain: bool) -> Arrays:
+    flights, ages = np.arange(len(traffic))[:, None], np.arange(1, SPAN + 1)
+    before = np.maximum(flights - ages, 0)
+    leads = (flights >= ages) & (
+        should_lead(traffic, before, flights) | (traffic.latest[before] < traffic.earliest[flights])
+    )
+    ordered = traffic.max_shift is not None  # places are counted over all runways, so landings are made in time order
+    numbers = (
+        traffic.earliest,
+        traffic.target,
+        due_times(traffic),
+        traffic.latest,
+        traffic.early_cost,
+        traffic.late_costs,
+    )
+    return Arrays(
+        *(np.array(values, float, order="C") for values in (*numbers, traffic.delay_steps)),
+        np.array(traffic.kind, np.int64),
+        np.array(traffic.allowed, order="C"),
+        np.array(traffic.separation, float, order="C"),
+        np.array(np.where(traffic.runway_gaps > 0, traffic.runway_gaps, 0.0 if ordered else -1.0), order="C"),
+        np.array(traffic.closures, float, order="C"),
+        (leads.astype(np.int64) << (SPAN - ages)).sum(axis=1),
+        np.argsort(traffic.arrival_order),
+        len(traffic) if traffic.max_shift is None else traffic.max_shift,
+        alike_runways(traffic),
+        chain,
+    )  # type: ignore[call-arg]

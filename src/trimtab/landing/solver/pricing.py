@@ -1,0 +1,74 @@
+"""Running the time-indexed search on a block: building its grid, and tuning the flights' prices."""
+
+import numpy as np
+
+from trimtab.landing.solver.arrays import Arrays
+from trimtab.landing.solver.timed import Grid, relaxed_paths, search_sets
+
+_MOST_CELLS = 40_000_000
+
+
+def suits(a: Arrays) -> bool:
+    """Whether the block has one runway, whole-number times, and separations that need checking only next door."""
+    if (
+        a.allowed.shape[1] > 1
+        or len(a.closures)
+        or not a.chain
+        or a.max_shift < len(a.kind)
+        or a.separation.min() < 1
+        or len(a.separation) > 32
+    ):
+        return False
+    times = np.r_[a.earliest, a.target, a.latest, a.delay_steps, a.separation.ravel()]
+    cells = max((a.latest - a.earliest).sum(), 3 * len(a.separation) * (a.latest.max() - a.earliest.min()))
+    return bool((times == np.round(times)).all() and cells < _MOST_CELLS)
+
+
+class Pricing:
+    """Subgradient ascent on the prices, which can be taken up again where it left off."""
+
+    def __init__(self, a: Arrays, costs: np.ndarray) -> None:
+        """`costs` are the flights' in a known schedule."""
+        self.origin = a.earliest.min()
+        earliest, due, latest = ((times - self.origin).astype(np.int64) for times in (a.earliest, a.due, a.latest))
+        lengths = latest - earliest + 1
+        flight = np.repeat(np.arange(len(lengths)), lengths)
+        starts = np.cumsum(lengths) - lengths - earliest
+        time = np.arange(len(flight)) - starts[flight] + self.origin
+        delay = time - a.target[flight]
+        table = a.early_cost[flight] * np.maximum(-delay, 0)
+        for step, rates in zip(a.delay_steps, a.late_costs.T, strict=True):
+            table += rates[flight] * np.maximum(delay - step, 0)
+        self.grid = Grid(earliest, due, latest, table, starts, a.kind, a.separation.astype(np.int64), a.after)
+        shape = len(a.separation), 2, latest.max() + int(a.separation.max()) + 3
+        self._ahead, self._first = np.empty(shape), np.empty(shape, np.int32)
+        self.prices = self._trial = costs + costs.mean()
+        self.bound, self._pace, self._direction, self._stalled = -np.inf, 1.0, np.zeros(len(costs)), 0
+
+    def improve(self, known: float, rounds: int, stop: np.ndarray) -> None:
+        """`known` is the cost of a schedule, which sets the step size (Polyak's rule)."""
+        for _ in range(rounds):
+            if stop[0] or self._pace < 1e-3 or self.bound >= known:
+                return
+            bound, visits = relaxed_paths(self.grid, self._trial, self._ahead, self._first)
+            if bound > self.bound:
+                self.bound, self.prices, self._stalled = bound, self._trial, 0
+                self._pace = min(self._pace * 1.05, 2)
+            elif (stalled := self._stalled + 1) > 6:
+                self._pace, self._stalled = self._pace * 0.7, 0
+            else:
+                self._stalled = stalled
+            self._direction = 0.75 * self._direction + 0.25 * (1 - visits)  # averaging damps the zigzag
+            size = max(self._direction @ self._direction, 0.1)
+            self._trial = np.maximum(self._trial + 0.2 * self._pace * (known - self.bound) / size * self._direction, 0)
+
+    def search(self, cutoff: float, width: int, stop: np.ndarray) -> tuple[np.ndarray, float]:
+        """Times that cost less than `cutoff`, or none, and a lower bound."""
+        relaxed_paths(self.grid, self.prices, self._ahead, self._first)
+        best, gaps = self._ahead[:, 0], self.grid.separation
+        times = np.arange(self.grid.latest.max() + 1)
+        to_come = np.array(
+            [np.min([best[other, times + gap] for other, gap in enumerate(row)], axis=0) for row in gaps]
+        )
+        found, bound = search_sets(self.grid, self.prices, to_come, cutoff, width, stop)
+        return found + self.origin, max(bound, self.bound)

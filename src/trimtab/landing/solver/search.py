@@ -1,0 +1,196 @@
+"""The anytime search: split the flights at their lulls, improve the blocks on every core, and merge those that clash."""
+
+import os
+import threading
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from trimtab.landing.solver.arrays import arrays_of, due_times, is_chain
+from trimtab.landing.solver.blocks import Block, Step, beam, overruns, penalised_cost
+from trimtab.landing.solver.compiling import warm_up
+from trimtab.landing.solver.conflicts import find_conflict
+from trimtab.landing.solver.pricing import Pricing
+from trimtab.landing.traffic import Schedule, Traffic
+from trimtab.search.budget import Budget
+
+_UNASKED_PROOF_SECONDS = 0.7
+_GO_ON = np.zeros(1, bool)
+
+
+@dataclass(frozen=True)
+class Found:
+    schedule: Schedule | None
+    bound: float = 0.0
+    proved: bool = False
+    conflict: np.ndarray | None = None
+    """Flights that cannot all land."""
+
+
+def load_loops(traffic: Traffic, timed: bool = True) -> None:
+    """Loads or compiles the loops that this traffic needs, on its first flight alone."""
+    one = replace(
+        traffic.only(np.arange(1)), separation=np.ones((1, 1)), kind=np.zeros(1, int), closures=np.zeros((0, 3))
+    )
+    arrays = arrays_of(replace(one, earliest=np.zeros(1), target=np.zeros(1), latest=np.ones(1)), True)
+    warm_up(lambda: beam(arrays, 1, 1, 1.0, _GO_ON), "the search")
+    if timed and len(traffic.runways) == 1:
+        warm_up(lambda: Pricing(arrays, np.ones(1)).search(1.0, 1, _GO_ON), "the search for one runway")
+
+
+def _in_order(traffic: Traffic, order: np.ndarray, width: int, choices: int) -> Schedule | None:
+    arrays = arrays_of(traffic.only(order), is_chain(traffic.separation))
+    found, _ = beam(arrays._replace(after=arrays.after * (choices > 1)), width, choices, 0.9, _GO_ON)
+    return found and Schedule(found.runway[np.argsort(order)], found.time[np.argsort(order)])
+
+
+def quick_schedule(traffic: Traffic, width: int) -> Schedule | None:
+    """One narrow beam over all the flights. It may land some past their latest times."""
+    return _in_order(traffic, np.argsort(due_times(traffic), kind="stable"), width, 8)
+
+
+def retimed(traffic: Traffic, schedule: Schedule) -> Schedule:
+    """The same order on the same runways, at the best times."""
+    pinned = replace(traffic, allowed=np.eye(len(traffic.runways), dtype=bool)[schedule.runway], max_shift=None)
+    found = _in_order(pinned, np.lexsort((np.argsort(traffic.arrival_order), schedule.time)), 4, 1)
+    return min(filter(None, [found, schedule]), key=lambda each: penalised_cost(traffic, each.time))
+
+
+def search(traffic: Traffic, baseline: Schedule, prove: bool, budget: Budget) -> Found:
+    """`baseline` is separated, but may land flights late."""
+    order = np.argsort(due_times(traffic), kind="stable")
+    starts = [
+        quick_schedule(traffic, max(16 // len(traffic.runways), 4)),
+        baseline if traffic.max_shift is None else None,
+    ]
+    if not any(starts):
+        return Found(None)
+    start = min(filter(None, starts), key=lambda each: penalised_cost(traffic, each.time))
+    run = _Run(traffic.only(order), Schedule(start.runway[order], start.time[order]), prove, budget)
+    run.work()
+    if len(late := np.flatnonzero(overruns(run.traffic, run.schedule.time))):
+        conflict = find_conflict(run.traffic, late, budget)
+        return Found(None, conflict=None if conflict is None else order[conflict])
+    back, bound = np.argsort(order), sum(min(block.bound, block.cost) for block in run.blocks)
+    proved = bound >= run.traffic.costs(run.schedule.time).sum() - 3e-5 * len(run.blocks)
+    return Found(Schedule(run.schedule.runway[back], run.schedule.time[back]), bound, proved)
+
+
+class _Run:
+    """`schedule` is always separated as a whole. Only the main thread changes it, or the blocks."""
+
+    def __init__(self, traffic: Traffic, schedule: Schedule, prove: bool, budget: Budget) -> None:
+        self.traffic, self.schedule, self.prove, self.budget = traffic, schedule, prove, budget
+        self.chain, self.reach = is_chain(traffic.separation), max(traffic.separation.max(), traffic.runway_gaps.max())
+        self.stop, self.proof_budget = np.zeros(1, bool), budget if prove else None
+        cuts = self._lulls()
+        self.blocks = [self._block(start, end) for start, end in zip([0, *cuts], [*cuts, len(traffic)], strict=True)]
+
+    def _lulls(self) -> list[int]:
+        """The places before which every flight has landed, with some time to spare, when any after it does."""
+        time, rank = self.schedule.time, np.argsort(self.traffic.arrival_order)
+        spare = np.minimum.accumulate(time[::-1])[::-1][1:] - np.maximum.accumulate(time)[:-1]
+        closed = np.maximum.accumulate(rank)[:-1] == np.arange(len(time) - 1)
+        lull = 1.5 * self.reach if len(self.traffic.runways) == 1 else 0.5 * self.traffic.separation.mean()
+        return (1 + np.flatnonzero((spare > lull) & (closed | (self.traffic.max_shift is None)))).tolist()
+
+    def _block(self, start: int, end: int, bound: float = 0.0) -> Block:
+        flights = slice(start, end)
+        own = Schedule(self.schedule.runway[flights].copy(), self.schedule.time[flights].copy())
+        return Block(flights, self.traffic.only(np.arange(start, end)), own, self.chain, bound)
+
+    def work(self) -> None:
+        workers = os.cpu_count() or 1
+        # If some flight cannot land in time, half of the time is kept for finding out why.
+        deadline = self.budget.left * (0.5 if overruns(self.traffic, self.schedule.time).any() else 1)
+        timer = threading.Timer(min(deadline, threading.TIMEOUT_MAX), self.stop.fill, [True])
+        tasks: dict[Future[Step], Block] = {}
+        with ThreadPoolExecutor(workers) as threads:
+            try:
+                timer.start()
+                while True:
+                    while len(tasks) < workers and not self.stop[0] and (block := self._next()):
+                        tasks[self._submit(threads, block)] = block
+                    if not tasks:
+                        break
+                    for task in wait(tasks, return_when=FIRST_COMPLETED).done:
+                        self._finish(tasks.pop(task), task.result())
+            finally:
+                timer.cancel()
+                self.stop[0] = True
+
+    def _next(self) -> Block | None:
+        """The open block with the least work done on it. Searching comes before proving."""
+        unproved = [block for block in self.blocks if not block.proved]
+        searching = [block for block in unproved if not block.exhausted and not (block.running and block.timed)]
+        if searching:
+            return min(searching, key=lambda block: (block.running, block.steps, -block.cost))
+        if not all(block.feasible for block in unproved):
+            return None
+        self.proof_budget = self.proof_budget or Budget(max(min(_UNASKED_PROOF_SECONDS, self.budget.left), 1e-9))
+        proving = [block for block in unproved if block.exhausted and not block.running and block.proofs < 12]
+        return (
+            min(proving, key=lambda block: (block.proofs, len(block.traffic)))
+            if proving and not self.proof_budget.spent
+            else None
+        )
+
+    def _submit(self, threads: ThreadPoolExecutor, block: Block) -> Future[Step]:
+        block.running += 1
+        if block.exhausted and self.proof_budget:
+            block.proofs += 1
+            seconds = min(self.proof_budget.left, 3.0**block.proofs)
+            return threads.submit(block.prove, block.proofs - 1, seconds, self.stop)
+        block.steps += 1
+        _ = block.timed
+        return threads.submit(block.search, block.steps - 1, self.stop)
+
+    def _finish(self, block: Block, step: Step) -> None:
+        block.running -= 1
+        if not any(block is other for other in self.blocks):
+            return  # it was merged while this step ran
+        if step.schedule and self.traffic.max_shift is not None and not _within_shift(block.traffic, step.schedule):
+            step, block.proofs = (
+                replace(step, schedule=None),
+                12 if step.bound >= penalised_cost(block.traffic, step.schedule.time) - 1e-4 else block.proofs,
+            )
+        if block.note(step):
+            if len(clashes := self._clashes(block)):
+                self._merge(min(clashes.min(), block.flights.start), max(clashes.max() + 1, block.flights.stop))
+            else:
+                self.schedule.runway[block.flights], self.schedule.time[block.flights] = (
+                    block.schedule.runway,
+                    block.schedule.time,
+                )
+        self.budget.report(
+            f"Cost {self.traffic.costs(self.schedule.time).sum():,.2f}, at least {sum(b.bound for b in self.blocks):,.2f}"
+        )
+
+    def _clashes(self, block: Block) -> np.ndarray:
+        """The other flights that the block's own schedule comes too close to."""
+        t, time, own = self.traffic, self.schedule.time, block.schedule
+        first, last = own.time.min(), own.time.max()
+        place = np.arange(len(t))
+        before, after = place < block.flights.start, place >= block.flights.stop
+        if t.max_shift is not None and (crossed := (before & (time > first)) | (after & (time < last))).any():
+            return np.flatnonzero(crossed)
+        near = np.flatnonzero((before | after) & (time > first - self.reach) & (time < last + self.reach))
+        gap, runway = own.time - time[near, None], self.schedule.runway[near, None]
+        same, across = runway == own.runway, t.runway_gaps[runway, own.runway]
+        behind = np.where(same, t.separation[t.kind[near, None], block.traffic.kind], across)
+        ahead = np.where(same, t.separation[block.traffic.kind, t.kind[near, None]], across)
+        return near[((gap < behind - 1e-7) & (-gap < ahead - 1e-7)).any(axis=1)]
+
+    def _merge(self, start: int, end: int) -> None:
+        inside = [block for block in self.blocks if block.flights.start < end and block.flights.stop > start]
+        place = next(place for place, block in enumerate(self.blocks) if block is inside[0])
+        bound = sum(min(block.bound, block.cost) for block in inside)
+        self.blocks[place : place + len(inside)] = [
+            self._block(inside[0].flights.start, inside[-1].flights.stop, bound)
+        ]
+
+
+def _within_shift(traffic: Traffic, schedule: Schedule) -> bool:
+    arrival = np.argsort(traffic.arrival_order)
+    return bool(np.abs(np.argsort(np.lexsort((arrival, schedule.time))) - arrival).max() <= (traffic.max_shift or 0))
