@@ -34,6 +34,10 @@ class Kiln:
     def __init__(self, effect=1.0, chasing=0.0):
         self.effect, self.chasing = effect, chasing
 
+    def fuel(self, log):
+        """The mean fuel at a log's setpoints, free of load and noise."""
+        return 100 + self.effect * (0.5 * (log["air"] - 6) ** 2 - (log["feed"] - 5)).mean()
+
     def run(self, seed, rows, advisor=None):
         """A log. After 64 rows the advisor, if there is one, takes over on the same loads and noise."""
         rng, usual = np.random.default_rng(seed), np.array([4.5, 5.0])

@@ -1,5 +1,6 @@
 """`trimtab plant`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,15 @@ Log = Annotated[list[Path], typer.Argument(help="CSV, TSV, Excel or Parquet file
 Spec = Annotated[Path, typer.Option(help="The spec, in TOML.")]
 Model = Annotated[Path, typer.Argument(help="The folder that `plant train` wrote.")]
 ModelOut = Annotated[Path, typer.Option(help="The folder for the model and its report.")]
+
+
+@app.callback()
+def use_one_blas_thread() -> None:
+    """Training solves many small systems. On a busy machine, OpenBLAS's threads wait on each other for most of it.
+
+    This takes effect only before NumPy is imported.
+    """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @app.command()

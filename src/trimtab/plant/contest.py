@@ -25,6 +25,7 @@ _NOTABLE_SWAY = 0.1
 """Setpoints that move a limit's column by fewer of its standard deviations need no confirmed effect on it."""
 _FURTHER = 0.4
 """The effort of training on from existing weights, as a share of training anew."""
+NO_TIME = "not fitted, for lack of time"
 History = list[dict[str, float]]
 
 
@@ -44,17 +45,18 @@ class Entry:
 class Contest:
     """Everything is fitted on the earlier part of the log, and judged on the later."""
 
-    def __init__(self, data: Dataset, rng: np.random.Generator, budget: Budget, start: Model | None = None) -> None:
-        """The ensemble trains on from `start`, if that is one."""
+    def __init__(
+        self, data: Dataset, rng: np.random.Generator, budget: Budget, start: Model | None = None, ensemble: bool = True
+    ) -> None:
+        """The `ensemble`, if there is to be one, trains on from `start`."""
         self.data, self.rng, self.budget, self.limits = data, rng, budget, allowances(data)
         self.earlier, self.later = data.split()
         response = fit_response(self.earlier, rng)
-        blank = Ensemble.untrained(data.spec.input_count, len(data.spec.outputs), data.window, rng)
-        start, effort = (start, _FURTHER) if isinstance(start, Ensemble) else (blank, 1.0)
-        models: dict[str, Model] = {
-            "response": response.model,
-            "ensemble": fit_ensemble(start, self.earlier, rng, budget.share(0.3), effort),
-        }
+        models: dict[str, Model] = {"response": response.model}
+        if ensemble:
+            blank = Ensemble.untrained(data.spec.input_count, len(data.spec.outputs), data.window, rng)
+            start, effort = (start, _FURTHER) if isinstance(start, Ensemble) else (blank, 1.0)
+            models["ensemble"] = fit_ensemble(start, self.earlier, rng, budget.share(0.3), effort)
         self.tested = {name: Tested.on(self.later, name, model, response.doubted) for name, model in models.items()}
         self.tested["response"] = self.tested["response"].with_other_quarters(data, response.doubted, rng)
         # Where habits follow the outcome, only the response model tells them apart from causes.
@@ -90,6 +92,8 @@ class Contest:
     def enter(self, method: str, budget: Budget, start: Policy | None = None) -> Entry:
         if method == "hold":
             return Entry(method, hold := Hold(len(self.data.spec.actions)), self.proving.run(hold))
+        if method != "bcq" and method not in self.tested:
+            return Entry(method, remark=NO_TIME)
         if method != "bcq" and not self.tested[method].confirmed(0):
             return Entry(method, remark="its model's effects were not confirmed on held-out time")
         log.info(f"Fitting the {method} candidate")

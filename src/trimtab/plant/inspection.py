@@ -117,27 +117,27 @@ class Usable:
         """Refuses a log with a blocker. Setpoints that never move by themselves get a verdict instead."""
         sources = open_log(rows, spec)
         log = prepare(sources, spec)
-        inspected, data = examine(log, sources)
+        inspected, data = examine(log, sources, relations=False)
         blockers = [f for f in inspected.findings if f.severity == "blocker" and f.kind != "no_independent_moves"]
         refuse(sources[0].table.place, [finding.message for finding in blockers])
         assert data, "a log too short for a dataset has too few windows"
         return Usable(log, inspected, data)
 
 
-def examine(log: Log, sources: list[Source] | None = None) -> tuple[Inspected, Dataset | None]:
-    """Screens `log` in place. With `sources`, also looks at their raw columns. A log of a few rows has no dataset."""
+def examine(log: Log, sources: list[Source], *, relations: bool = True) -> tuple[Inspected, Dataset | None]:
+    """Screens `log` in place. The search for `relations` is slow, and only warns. A few rows make no dataset."""
     spec, screening = log.spec, screen(log)
     data = (
         Dataset.of(log, Profile.of(log, screening.frozen_after)) if np.count_nonzero(log.streak > 1) > WINDOW else None
     )
     setpoints, windows = _setpoints(data) if data else [], int(np.count_nonzero(log.streak >= WINDOW))
-    raw = raw_columns(sources[0], spec.decimal) if sources else {}
+    raw = raw_columns(sources[0], spec.decimal)
     findings = [
         *checks.lost_decimal_points(log, screening, raw),
         *checks.no_response(log),
         *checks.too_few_windows(log, windows),
         *checks.repeated_times(log),
-        *(checks.computed_columns(log, raw) if sources else []),
+        *(checks.computed_columns(log, raw) if relations else []),
         *checks.still_setpoints([facts.name for facts in setpoints if facts.still], len(setpoints)),
         *checks.outside_range(log),
         *checks.bad_sensors(screening),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from trimtab.files.stored import MODEL_FILE
-from trimtab.plant.contest import Contest, Entry
+from trimtab.plant.contest import NO_TIME, Contest, Entry
 from trimtab.plant.evidence import Evidence
 from trimtab.plant.inspection import Usable
 from trimtab.plant.methods import METHODS
@@ -38,7 +38,7 @@ class Learned:
 def learn(usable: Usable, method: str, rng: np.random.Generator, budget: Budget) -> Learned:
     data = replace(usable.data, window=choose_window(usable.data, rng))
     log.info(f"{len(data):,} complete rows. The plant's response is looked for over {data.window} rows")
-    contest = Contest(data, rng, budget)
+    contest = Contest(data, rng, budget, ensemble=method == "ensemble" or budget.left >= 2 * _STAGE_SECONDS)
     entries = _enter_all(contest) if method == "auto" else [contest.enter(method, budget.share(1 / 1.5))]
     return conclude(contest, entries, usable)
 
@@ -49,7 +49,7 @@ def _enter_all(contest: Contest) -> list[Entry]:
         if contest.obstacle:
             entries.append(Entry(name, remark="not fitted, as no model could judge it"))
         elif contest.budget.left < _STAGE_SECONDS and any(entry.trial for entry in entries):
-            entries.append(Entry(name, remark="not fitted, for lack of time"))
+            entries.append(Entry(name, remark=NO_TIME))
         else:
             # Half a share is kept for the winner to learn from the held-out rows.
             entries.append(contest.enter(name, contest.budget.share(1 / (len(METHODS) - place + 0.5))))

@@ -1,0 +1,137 @@
+"""Training on plants whose answers are known."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+from trimtab.files.errors import InputError
+from trimtab.plant import Advisor, train
+
+
+def trained(folder, log, spec, method):
+    (folder / "plant.toml").write_text(spec)
+    with pytest.MonkeyPatch.context() as patch:  # so simple a plant needs far fewer updates than a real one
+        patch.setattr("trimtab.plant.models.ensemble.MOST_UPDATES", 500)
+        patch.setattr("trimtab.plant.methods.bcq.UPDATES", 1500)
+        result = train(log, folder / "plant.toml", folder, method=method)
+    return result, Advisor.load(folder)
+
+
+def closed_loop(plant, advisor, rows=400):
+    """The settled rows under advice, and the percentage of fuel saved against the operators in the long run."""
+    advised = plant.run(7, 100 + rows, advisor)[100:]
+    return advised, 100 * (1 - plant.fuel(advised) / plant.fuel(plant.run(8, 8000)))
+
+
+def directions(result):
+    return {(effect.setpoint, effect.output): effect.direction for effect in result.effects}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("kiln")
+
+
+@pytest.fixture(scope="module")
+def learned(kiln, folder):
+    """With a two-sided, averaged limit that has its own rate, and a constant setpoint and disturbance."""
+    spec = (
+        kiln.spec.replace("{ max = 66 }", '{ min = 50, max = 66, rate = 0.02, average = "5min" }')
+        .replace('["load"]', '["load", "ambient"]')
+        .replace("[limits]", "vent = { min = 0, max = 2, max_step = 1 }\n[limits]")
+    )
+    return trained(folder, kiln().run(0, 2500), spec, "response")
+
+
+@pytest.fixture(scope="module")
+def followed(kiln, learned):
+    return closed_loop(kiln(), learned[1])
+
+
+def test_advice_settles_at_the_known_optimum(followed):
+    advised, _ = followed
+    assert advised["air"].mean() == pytest.approx(6, abs=0.3)
+    assert 6.1 < advised["feed"].mean() < 6.55
+
+
+def test_advice_keeps_the_limit_that_the_operators_broke(learned, followed):
+    (risk,) = learned[0].limits
+    assert risk.advised_percent <= risk.allowed_percent == 2 < risk.operators_percent
+    assert (followed[0]["heat"].rolling_mean(5) > 66).mean() <= 0.02
+
+
+def test_the_claimed_interval_holds_the_measured_gain(learned, followed):
+    result, gain = learned[0], learned[0].gain_percent
+    assert (result.verdict, result.method) == ("gain", "response")
+    assert 0 < gain.low < followed[1] < gain.high
+
+
+def test_advice_does_not_chatter(followed):
+    assert followed[0]["air"].diff().abs().mean() < 0.02
+
+
+def test_effects_are_stated_only_where_there_are_some(learned):
+    assert directions(learned[0]) == {
+        ("air", "fuel"): "mixed",
+        ("air", "heat"): "cannot_tell",
+        ("feed", "fuel"): "lowers",
+        ("feed", "heat"): "raises",
+        ("vent", "fuel"): "cannot_tell",
+        ("vent", "heat"): "cannot_tell",
+    }
+
+
+def test_a_setpoint_that_never_moved_is_held_and_gets_a_step_test(kiln, learned):
+    result, advisor = learned
+    assert advisor.advise(kiln().run(3, 64)).setpoints["vent"] == 1
+    assert [test.setpoint for test in result.step_tests] == ["vent"]
+
+
+def test_the_files_say_what_the_result_says(learned, folder):
+    result, report = learned[0], (folder / "report.html").read_text()
+    assert json.loads((folder / "result.json").read_text())["gain_percent"] == result.gain_percent.model_dump()
+    assert f"lower fuel by {result.gain_percent}" in report
+    assert ("one on each quarter" in report) == (result.model == "response")
+
+
+def test_bcq_learns_to_save_fuel(kiln, tmp_path):
+    result, advisor = trained(tmp_path, kiln().run(0, 2500), kiln.spec.split("[limits]")[0], "bcq")
+    advised, saved = closed_loop(kiln(), advisor)
+    assert (result.verdict, result.method) == ("gain", "bcq")
+    assert saved > 1.5
+    assert advised["feed"].mean() > 6
+
+
+def test_a_placebo_shows_no_gain_holds_and_proposes_step_tests(kiln, tmp_path):
+    log = kiln(effect=0, chasing=0.5).run(0, 2500)
+    assert np.corrcoef(log["feed"], log["fuel"])[0, 1] > 0.5
+    result, advisor = trained(tmp_path, log, kiln.spec, "auto")
+    advice = advisor.advise(log[-64:])
+    assert (result.verdict, result.method, result.gain_percent.high) == ("no_gain_shown", "hold", 0)
+    assert directions(result)["feed", "fuel"] == "cannot_tell"
+    assert [(test.setpoint, test.output) for test in result.step_tests] == [("air", "fuel"), ("feed", "fuel")]
+    assert advice.abstained
+    assert advice.setpoints == log.select("air", "feed").row(-1, named=True)
+
+
+def test_a_correlation_of_the_wrong_sign_is_seen_through(kiln, tmp_path):
+    """The spec also has an expression to maximise, and neither limits nor disturbances."""
+    plant = kiln(effect=0.5, chasing=0.5)
+    log = plant.run(0, 4000)
+    assert np.corrcoef(log["feed"], log["fuel"])[0, 1] > 0.2
+    spec = kiln.spec.split("[limits]")[0].replace('disturbances = ["load"]', "")
+    result, advisor = trained(tmp_path, log, spec.replace('minimize = "fuel"', 'maximize = "200 - fuel"'), "response")
+    advised, saved = closed_loop(plant, advisor)
+    assert (result.verdict, result.goal) == ("gain", "raise")
+    assert directions(result)["feed", "200 - fuel"] == "raises"
+    assert advised["feed"].mean() > log["feed"].mean() + 1
+    assert saved > result.gain_percent.low
+
+
+@pytest.mark.parametrize("kept", [pl.int_range(pl.len()) < 200, pl.int_range(pl.len()) % 8 < 5], ids=["short", "gappy"])
+def test_a_log_with_too_few_windows_is_refused_and_nothing_is_written(kiln, write, tmp_path, kept):
+    with pytest.raises(InputError, match="windows"):
+        train(kiln().run(0, 1500).filter(kept), write("plant.toml", kiln.spec), tmp_path / "model")
+    assert not (tmp_path / "model").exists()
