@@ -57,8 +57,9 @@ def test_advice_is_exactly_inside_the_range_and_the_step(advisor, kiln):
     for end in range(64, 300, 2):
         advice = advisor.advise(log[end - 64 : end])
         for name, value in advice.setpoints.items():
+            move = abs(value - advice.current[name])
             assert 0 <= value <= 10
-            assert (move := abs(value - advice.current[name])) <= 0.7
+            assert move <= 0.7
             full_steps += move > 0.699
     assert full_steps > 50
 

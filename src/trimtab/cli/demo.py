@@ -9,6 +9,12 @@ from trimtab.report.page import Link, Page, Section
 from trimtab.report.result import Output, Result
 from trimtab.search.budget import log
 
+_EXAMPLES = {
+    "plant": "Setpoint advice, learned from two weeks of a simulated coal boiler's log and then tried on that boiler.",
+    "design": "A roll former's design, tuned against its equations of motion to shake its frame less.",
+    "landing": "A morning's generated arrivals, scheduled onto runways.",
+}
+
 
 class Demos(Result):
     plant: SerializeAsAny[Result]
@@ -33,7 +39,7 @@ def run_demos(job: str | None, out: Path, seed: int, time_limit: float | None) -
     output = Output(out)
     results = Demos(**{name: demo(name, out / name) for name in Demos.model_fields})
     sections = [
-        Section(name.title(), [result.summary().splitlines()[0], Link(f"{name}/report.html")])
+        Section(name.title(), [_EXAMPLES[name], result.summary().splitlines()[0], Link(f"{name}/report.html")])
         for name, result in results
     ]
     output.write(

@@ -77,7 +77,7 @@ class Contest:
         """Why no policy can be shown to gain, whatever it does."""
         spec, referee = self.data.spec, self.referee
         if not referee.confirmed(0):
-            return f"On held-out time, the setpoints' moves did not change {spec.objective} as any model predicted."
+            return f"On held-out time, the setpoints were not seen to change {spec.objective} as any model predicted."
         for limit in self.limits:
             swayed = referee.sway[limit.output] > _NOTABLE_SWAY
             if limit.operators_rate and swayed and not referee.confirmed(limit.output):

@@ -102,7 +102,7 @@ def fit_ensemble(
                 for (member, moments), rows in zip(states, batches, strict=True)
             ]
             states, losses = [each.result()[0] for each in work], [each.result()[1] for each in work]
-            finite_metrics({"model_loss": np.mean(losses)})
+            finite_metrics({"model_loss": jnp.asarray(np.mean(losses))})
             budget.report(f"Fitting the ensemble: {progress:.0%}")
             done += 1
     return Ensemble(tuple(member for member, _ in states), start.edges)

@@ -132,7 +132,7 @@ def _effects(result: Trained, spec: Spec) -> Section:
             "Once settled, and with everything else at its mean. An effect is stated only if it came true on "
             "held-out time: a part of the log that the model had not seen.",
             Grid(["More of", *spec.outputs], rows),
-            *held * bool(result.held_setpoints),
+            *held * bool(result.held_setpoints and result.verdict == "gain"),
             charts[:_MOST_CURVES],
         ],
     )
