@@ -36,6 +36,7 @@ def demo(
     json: Json = False,
 ) -> None:
     """Run the jobs on generated examples."""
+    plant.use_one_blas_thread()
     from trimtab.cli.demo import run_demos
 
     run(lambda: run_demos(job and job.value, out, seed, time_limit), json, out)

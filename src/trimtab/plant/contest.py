@@ -21,6 +21,7 @@ from trimtab.search.budget import Budget, log
 _MEMORY = 12
 """How many of its own last moves the ensemble's policy sees."""
 _TRIES = 4
+_NO_SWAY = 0.06
 _NOTABLE_SWAY = 0.1
 """Setpoints that move a limit's column by fewer of its standard deviations need no confirmed effect on it."""
 _FURTHER = 0.4
@@ -65,12 +66,17 @@ class Contest:
             key=lambda tested: (not tested.confirmed(0), tested.misfit if tested.confirmed(0) else 0),
         )
         self.untrusted = response.untrusted
+        self.limits = tuple(limit.waived() if self._unmoved(limit.output) else limit for limit in self.limits)
         binding = [0, *(limit.output for limit in self.limits if limit.operators_rate)]
         self.held = [
             name for name, pairs in zip(data.spec.actions, self.untrusted, strict=True) if pairs[binding].any()
         ]
         self.fence = Fence.of(data.spec, data.profile, self.held, scaled=True)
         self.proving = Proving(World.of(self.referee.model, data), self.later, self.fence, self.limits, rng)
+
+    def _unmoved(self, output: int) -> bool:
+        """Whether the setpoints surely do next to nothing to this output, so that advice cannot change its risk."""
+        return self.referee.sway[output] < _NO_SWAY and not self.referee.confirmed(output)
 
     @property
     def obstacle(self) -> str | None:

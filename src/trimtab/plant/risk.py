@@ -12,6 +12,8 @@ from trimtab.plant.spec import Spec
 
 LONGEST_AVERAGE = 128
 """Rollouts average over at most this many rows. A shorter average swings more, so this errs on the safe side."""
+_FEAR = 1.0
+"""In the members' standard deviations. They share one log, so they agree more than they should where it is thin."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,11 @@ class Allowance:
     operators_rate: float = 0.0
     rate: float = 0.0
     worst: float = 0.0
+    binds: bool = True
+
+    def waived(self) -> "Allowance":
+        """The same limit, for a column that advice cannot move, unless the user asked for less than the operators' rate."""
+        return replace(self, binds=self.rate < self.operators_rate)
 
     def excess(self, outputs: Any) -> Any:
         """(..., rows, outputs) to (..., rows): how far past the limit, and negative inside it."""
@@ -34,6 +41,11 @@ class Allowance:
             means = lagged(values, (0, rows))[..., 0, :]
             values = xp.concat([xp.repeat(means[..., :1, :], rows - 1, axis=-2), means], axis=-2)
         return xp.max(xp.concat([sign * (values - bound) for sign, bound in self.sides], axis=-1), axis=-1)
+
+    def feared_excess(self, outputs: Any) -> Any:
+        """The excess for each member, (members, ..., rows), raised by as much as the members disagree on it."""
+        excess = self.excess(outputs)
+        return excess + self.binds * _FEAR * (excess.var(axis=0) + 1e-8) ** 0.5
 
 
 def scaled_limits(spec: Spec, profile: Profile) -> list[Allowance]:

@@ -48,7 +48,7 @@ class Trial:
             # Where the operators set the allowance, they may have done worse on these rows than over the whole log.
             rate = max(limit.rate, (theirs > 0).mean() * (limit.rate == limit.operators_rate)) + 0.001
             too_often, furthest = np.quantile(excess, [1 - min(share * rate, 1), 1 - share * 0.001])
-            needed.append(max(too_often, furthest - share * limit.worst, 0))
+            needed.append(max(too_often, furthest - share * limit.worst, 0) * limit.binds)
         return np.array(needed, np.float32)
 
     def keeps(self, limits: tuple[Allowance, ...]) -> bool:
@@ -97,7 +97,7 @@ class Proving:
         independent = min(_CASES, len(self.data) / _SCORED_ROWS)
         return Trial(
             savings=savings,
-            excess=np.array([limit.excess(outputs) for limit in self.limits]),
+            excess=np.array([limit.feared_excess(outputs) for limit in self.limits]),
             operators_excess=np.array([limit.excess(theirs) for limit in self.limits]),
             rows=self.rows[:, self.past :],
             operators_doubt=float(savings.mean(axis=(0, 2)).std() / np.sqrt(independent)),

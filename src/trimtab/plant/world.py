@@ -14,7 +14,7 @@ from trimtab.plant.dataset import Dataset
 from trimtab.plant.fence import Fence
 from trimtab.plant.models.checks import Model, over_log
 
-CHATTER_COST = 0.2
+CHATTER_COST = 0.15
 """What a unit of `roughness` must earn, in standard deviations of the objective."""
 
 
@@ -84,8 +84,9 @@ def roll_out(world: World, policy: Policy, fence: Fence, logged: Array, surprise
 
 
 def roughness(setpoints: Any) -> Any:
-    """How much scaled setpoints, (cases, rows, setpoints), change pace from row to row. A steady ramp has none."""
-    return abs(setpoints[:, 2:] - 2 * setpoints[:, 1:-1] + setpoints[:, :-2]).sum(axis=-1).mean()
+    """How much scaled setpoints, (cases, rows, setpoints), change pace from row to row, and half of how far they move."""
+    moves = setpoints[:, 1:] - setpoints[:, :-1]
+    return abs(moves[:, 1:] - moves[:, :-1]).sum(axis=-1).mean() + abs(moves).sum(axis=-1).mean() / 2
 
 
 def settling_rows(fence: Fence, window: int) -> int:

@@ -27,7 +27,7 @@ PESSIMISM_WITH_MEMORY = 2.0
 
 A policy with memory can make patterns of moves, and so has far more ways to exploit a model's errors.
 """
-RISK_SHARE = 0.6
+RISK_SHARE = 0.7
 """The share of a limit's allowed rate that a policy aims to use."""
 UPDATES = 800
 _RECALL = 0.5
@@ -151,7 +151,9 @@ def _improve(
         outputs = mean + spread * surprise[:, -scored:]
         rates, penalty = jnp.zeros(len(limits)), 0.0
         for place, limit in enumerate(limits):
-            excess = limit.excess(outputs) + margins[place]
+            if not limit.binds:
+                continue
+            excess = limit.feared_excess(outputs) + margins[place]
             softness = jax.lax.stop_gradient(spread[..., limit.output].mean()) / 5 / limit.rows**0.5
             rates = rates.at[place].set((excess > 0).mean())
             # The second term pulls a setpoint back from far past the limit, where the first is flat.

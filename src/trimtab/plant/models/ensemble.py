@@ -22,6 +22,8 @@ HIDDEN = (96, 96, 96)
 BATCH = 256
 EPOCHS = 40
 MOST_UPDATES = 8_000
+_WELL_KNOWN, _WIDENING = 1.5, 0.8
+"""Near the edge of the log all members err alike, so spreads widen for each standard deviation past the well known."""
 _ROUND = 250
 
 
@@ -43,7 +45,8 @@ class Ensemble:
         mean, spread = zip(
             *(_predict(member, blocks.reshape(*blocks.shape[:-2], -1)) for member in self.members), strict=True
         )
-        return jnp.stack(mean), jnp.stack(spread)
+        beyond = jax.nn.relu(jnp.abs(blocks[..., 0, :]).max(axis=-1, keepdims=True) - _WELL_KNOWN)
+        return jnp.stack(mean), jnp.stack(spread) * (1 + _WIDENING * beyond)
 
 
 def _predict(member: MLP, features: Array) -> tuple[Array, Array]:
