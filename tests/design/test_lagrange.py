@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from trimtab import design
-from trimtab.design.commands import load
+from trimtab.design.simulation import Simulation
+from trimtab.design.source import read_source
 from trimtab.files.errors import InputError
 
 
@@ -24,7 +25,7 @@ def test_a_forced_damped_spring_matches_its_closed_form(write):
 def test_an_orbit_in_polar_coordinates_has_the_textbook_equations(write):
     text = model("final(r)", ['r = { speed = "u", start = 1 }', 'a = { speed = "w" }'], kinetic="(u**2 + (r*w)**2)/2",
                  potential="-1/r")  # fmt: skip
-    rates = load(write("p.toml", text))[1].equations.rates
+    rates = Simulation(read_source(write("p.toml", text))).equations.rates
     r, u, w = 2, 0.3, 0.7
     assert rates(0, [r, 1, u, w], []).full().ravel() == pytest.approx([u, w, r * w**2 - 1 / r**2, -2 * u * w / r])
 
@@ -37,7 +38,7 @@ def test_a_mass_that_grows_with_time_keeps_its_momentum(write):
 def test_a_motor_s_flux_gives_both_torque_and_back_voltage(write):
     coordinates = ['q = { speed = "i", force = 12 }', 'angle = { speed = "w" }']
     text = model("final(w)", coordinates, kinetic="w**2", magnetic="i**2/4 + 3*angle*i", dissipation="i**2")
-    rates = load(write("p.toml", text))[1].equations.rates
+    rates = Simulation(read_source(write("p.toml", text))).equations.rates
     i, w = 1.5, 2
     assert rates(0, [0, 0.4, i, w], []).full().ravel()[2:] == pytest.approx([(12 - 2 * i - 3 * w) / 0.5, 3 * i / 2])
 
@@ -55,6 +56,7 @@ def test_a_coordinate_without_mass_is_named(write):
 
 
 def test_the_roll_former_has_the_paper_s_size_and_both_solvers_agree_on_it():
-    problem, simulation = load(files("trimtab.design") / "examples/roll_former.toml")
+    simulation = Simulation(read_source(files("trimtab.design") / "examples/roll_former.toml"))
+    problem = simulation.problem
     assert (len(problem.coordinates), len(problem.variables)) == (11, 8)
-    assert np.allclose(simulation.respond(problem.start).goals, simulation.verify(problem.start).goals, rtol=1e-3)
+    assert np.allclose(simulation.respond(problem.start)[0].goals, simulation.verify(problem.start)[0].goals, rtol=1e-3)

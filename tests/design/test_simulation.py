@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from trimtab import design
-from trimtab.design.commands import load
+from trimtab.design.simulation import Simulation
+from trimtab.design.source import read_source
 from trimtab.files.errors import InputError, NoAnswerError
 
 OSCILLATOR = """
@@ -23,8 +24,9 @@ def oscillator(goal="peak(x)", duration=10, start=1, force="0"):
 
 
 def by_both_solvers(path):
-    problem, simulation = load(path)
-    return np.array([simulation.respond(problem.start).goals[0], simulation.verify(problem.start).goals[0]])
+    simulation = Simulation(read_source(path))
+    problem = simulation.problem
+    return np.array([simulation.respond(problem.start)[0].goals[0], simulation.verify(problem.start)[0].goals[0]])
 
 
 @pytest.mark.parametrize(
@@ -58,8 +60,10 @@ def test_a_short_unit_impulse_is_not_stepped_over(write, force):
 
 
 def test_a_pulse_moves_with_the_design(write):
-    _, simulation = load(write("p.toml", oscillator("final(x)", start=0, force="1e4*(k < t < k + 1e-4)")))
-    assert simulation.respond(np.array([9.0])).goals[0] == pytest.approx(math.sin(3) / 3, rel=5e-3)
+    simulation = Simulation(
+        read_source(write("p.toml", oscillator("final(x)", start=0, force="1e4*(k < t < k + 1e-4)")))
+    )
+    assert simulation.respond(np.array([9.0]))[0].goals[0] == pytest.approx(math.sin(3) / 3, rel=5e-3)
 
 
 def test_a_model_with_one_state_and_no_variables(write):

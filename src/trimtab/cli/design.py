@@ -38,17 +38,37 @@ def simulate(
 def optimize(
     problem: Problem,
     out: Out,
-    method: Annotated[str, typer.Option(help="auto, ddpg or pso.")] = "auto",
-    simulations: Annotated[int, typer.Option(help="The most simulations to run.")] = 2_000,
+    method: Annotated[str, typer.Option(help="auto, ddpg, pso or cmaes.")] = "auto",
+    simulations: Annotated[
+        int | None, typer.Option(help="The most to run: by default 5,000 for auto, or else 2,000.")
+    ] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Simulate on this Dask cluster.")] = None,
     seed: Seed = 0,
     time_limit: TimeLimit = None,
     json: Json = False,
 ) -> None:
-    """Find the best design that keeps the limits."""
+    """Find the best design that keeps the limits. Run it again to resume, if it was stopped."""
     from trimtab import design
 
     run(
-        lambda: design.optimize(problem, out, method=method, simulations=simulations, seed=seed, time_limit=time_limit),
+        lambda: design.optimize(
+            problem, out, method=method, simulations=simulations, scheduler=scheduler, seed=seed, time_limit=time_limit
+        ),
         json,
         out,
     )
+
+
+@app.command()
+def compare(
+    problem: Problem,
+    out: Out,
+    simulations: Annotated[int, typer.Option(help="The most that each method may run.")] = 600,
+    seed: Seed = 0,
+    time_limit: TimeLimit = None,
+    json: Json = False,
+) -> None:
+    """Run the default, DDPG, PSO and CMA-ES on one budget."""
+    from trimtab import design
+
+    run(lambda: design.compare(problem, out, simulations=simulations, seed=seed, time_limit=time_limit), json, out)

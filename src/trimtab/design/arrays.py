@@ -1,7 +1,7 @@
 """Calling CasADi functions on NumPy arrays without copying them."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import casadi as ca
@@ -33,6 +33,11 @@ def call(function: ca.Function, *inputs: np.ndarray) -> np.ndarray:
     return output
 
 
+@lru_cache(256)
+def _mapped(function: ca.Function, count: int) -> ca.Function:
+    return function.map(count)
+
+
 def over_time(function: ca.Function, times: np.ndarray, *others: np.ndarray) -> np.ndarray:
     """`function(t, ..., p)` at each of `times`, one row each. The design p, which comes last, is the same for all."""
-    return call(function.map(len(times)), times, *others[:-1], np.tile(others[-1], (len(times), 1)))
+    return call(_mapped(function, len(times)), times, *others[:-1], np.tile(others[-1], (len(times), 1)))

@@ -1,60 +1,55 @@
-"""`simulate` and `optimize`."""
+"""`simulate`, `optimize` and `compare`."""
 
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from trimtab.design import report
-from trimtab.design.equations import build_equations
-from trimtab.design.evaluation import Evaluator, Outcome
-from trimtab.design.problem import Problem
-from trimtab.design.results import LimitValue, Optimized, Simulated
-from trimtab.design.searches import SEARCHES
-from trimtab.design.simulation import Response, Simulation
+from trimtab.design.cluster import workers_at
+from trimtab.design.evaluation import Evaluator, SpentError
+from trimtab.design.journal import Journal
+from trimtab.design.refinement import refine
+from trimtab.design.results import Compared, Contender, Optimized, Simulated
+from trimtab.design.robustness import influences, robustness
+from trimtab.design.searches import METHODS, search
+from trimtab.design.simulation import Simulation
 from trimtab.design.solvers import SimulationError
-from trimtab.files.errors import InputError, NoAnswerError, choose, suggest
-from trimtab.files.settings import check_settings, read_settings
+from trimtab.design.source import read_source
+from trimtab.design.verification import Verified, best_verified
+from trimtab.files.errors import InputError, NoAnswerError, choose
+from trimtab.files.output import csv_bytes
 from trimtab.report.result import Output
-from trimtab.search.budget import Budget, check_seed
+from trimtab.search.budget import Budget, check_seed, log
 
 _FEWEST_SIMULATIONS = 5
-
-
-def load(path: str | Path, values: Mapping[str, float] | None = None) -> tuple[Problem, Simulation]:
-    problem = read_settings(path, Problem)
-    if values:
-        table = problem.model_dump(exclude_unset=True)
-        for name, value in values.items():
-            if name in problem.variables:
-                table["variables"][name]["start"] = value
-            elif name in problem.constants:
-                table["constants"][name] = value
-            else:
-                known = [*problem.variables, *problem.constants]
-                raise InputError(f"{path}: there is no variable or constant {name!r} to set. {suggest(name, known)}")
-        problem = check_settings(f"{path}, with the values set", table, Problem)
-    problem = problem.model_copy(update={"title": problem.title or Path(path).stem})
-    return problem, Simulation(build_equations(problem, str(path)), problem.duration, problem.start)
+SIMULATIONS = {"auto": 5_000, "ddpg": 2_000, "pso": 2_000, "cmaes": 2_000}
 
 
 def simulate(
     problem: str | Path, out: str | Path | None = None, *, values: Mapping[str, float] | None = None
 ) -> Simulated:
     """Simulate the start design. `values` replaces variables or constants."""
-    spec, simulation = load(problem, values)
-    output = Output(out)
+    simulation, output = Simulation(read_source(problem, values)), Output(out)
     try:
-        response = simulation.verify(spec.start)
+        verified = Verified.of(simulation, simulation.problem.start)
     except SimulationError as error:
         raise NoAnswerError(
-            f"{problem}: the simulation failed, because {error}. Check the rates and their signs."
+            f"{problem}: the simulation failed, because {error}. Check the model and its signs."
         ) from None
-    result = Simulated(**_verified(spec, spec.start, response), simulations=1)
-    output.write(result, lambda: report.simulated_page(spec, simulation, result, response))
+    result = Simulated(**verified.fields(simulation), simulations=1)
+    output.write(result, lambda: report.simulated_page(simulation, result, verified))
     return result
+
+
+def _searchable(problem: str | Path, simulations: int) -> Simulation:
+    if simulations < _FEWEST_SIMULATIONS:
+        raise InputError(f"{simulations} simulations are too few for a search. Allow {_FEWEST_SIMULATIONS} or more.")
+    simulation = Simulation(read_source(problem))
+    if not simulation.problem.variables:
+        raise InputError(f"{problem}: there is nothing to tune. Add a variable under [variables].")
+    return simulation
 
 
 def optimize(
@@ -64,64 +59,87 @@ def optimize(
     method: str = "auto",
     seed: int = 0,
     time_limit: float | None = None,
-    simulations: int = 2_000,
+    simulations: int | None = None,
+    scheduler: str | None = None,
 ) -> Optimized:
-    """Search for the best design that keeps the limits, and verify it."""
-    budget, rng = Budget(time_limit), np.random.default_rng(check_seed(seed))
-    method = choose("method", method, ["auto", *SEARCHES]).replace("auto", "ddpg")
-    if simulations < _FEWEST_SIMULATIONS:
-        raise InputError(f"{simulations} simulations are too few for a search. Allow {_FEWEST_SIMULATIONS} or more.")
-    spec, simulation = load(problem)
-    if not spec.variables:
-        raise InputError(f"{problem}: there is nothing to tune. Add a variable under [variables].")
-    output = Output(out)
-    evaluator = Evaluator(spec, simulation, budget)
-    history = SEARCHES[method](evaluator, simulations, rng)
-    design, after = _winner(evaluator, str(problem))
-    before = None
-    with suppress(SimulationError):
-        before = simulation.verify(spec.start)
-    result = Optimized(
-        **_verified(spec, design, after),
-        method=method,
-        start_objective=before and before.goals[0],
-        simulations=len(evaluator.outcomes),
-        failures=evaluator.failures,
-        seconds=budget.elapsed,
+    """Search for the best design that keeps the limits, and verify it. A run that was killed resumes from `out`."""
+    budget, (searching, sampling) = Budget(time_limit), np.random.default_rng(check_seed(seed)).spawn(2)
+    method = choose("method", method, METHODS)
+    most = SIMULATIONS[method] if simulations is None else simulations
+    simulation, output = _searchable(problem, most), Output(out, ["evaluations.csv"])
+    with workers_at(scheduler) as workers:
+        journal = Journal(output.folder, simulation.source.fingerprint)
+        evaluator = Evaluator(simulation, budget, most, workers, journal)
+        history = search(method, evaluator, searching)
+        after, before = best_verified(evaluator), Verified.if_possible(simulation, simulation.problem.start)
+        if method == "auto" and not after.bears_out(evaluator.best, evaluator.scale):
+            after = min(
+                after, _refined_more_tightly(evaluator, journal) or after, key=lambda verified: verified.outcome.rank
+            )
+        result = Optimized(
+            **after.fields(simulation),
+            method=method,
+            start_objective=before and simulation.problem.sign * before.outcome.cost,
+            simulations=evaluator.count,
+            failures=evaluator.failures,
+            variables=influences(evaluator, after.outcome.design),
+            robustness=robustness(evaluator, after.outcome.design, sampling),
+            seconds=budget.elapsed,
+        )
+    output.write(
+        result,
+        lambda: report.optimized_page(evaluator, result, before, after, history),
+        {"evaluations.csv": _evaluations_csv(evaluator)},
     )
-    output.write(result, lambda: report.optimized_page(evaluator, result, before, after, history))
+    journal.finish()
     return result
 
 
-def _winner(evaluator: Evaluator, place: str) -> tuple[np.ndarray, Response]:
-    """The best design whose second simulation bears out the first."""
-    checked = []
-    for outcome in sorted(evaluator.outcomes, key=lambda outcome: outcome.rank)[:20]:
-        with suppress(SimulationError):
-            response = evaluator.simulation.verify(outcome.design)
-            checked.append((Outcome.of(evaluator.problem, outcome.design, response.goals), response))
-            if checked[-1][0].feasible or not outcome.feasible:
-                break
-    if not checked:
-        reason = next(iter(evaluator.failures), "none could be verified")
-        raise NoAnswerError(f"{place}: no design could be simulated, because {reason}. Check the rates and the bounds.")
-    best, response = min(checked, key=lambda pair: pair[0].rank)
-    return best.design, response
-
-
-def _verified(problem: Problem, design: np.ndarray, response: Response) -> dict[str, Any]:
-    limits = {
-        text: LimitValue(
-            value=value,
-            min=limit.min,
-            max=limit.max,
-            margin_percent=min(100 * sign * (bound - value) / (abs(bound) or 1) for sign, bound in limit.sides()),
+def _refined_more_tightly(evaluator: Evaluator, journal: Journal) -> Verified | None:
+    log.info("The second simulation differs from the first, so the best design is refined again, more tightly")
+    loose = evaluator.simulation
+    tight = Evaluator(
+        Simulation(loose.source, loose.tolerance / 100, 8 * loose.panels + 1),
+        evaluator.budget,
+        evaluator.most - evaluator.count,
+        evaluator.workers,
+        journal,
+    )
+    with suppress(SpentError):
+        tight.each(
+            lambda start: refine(tight, start, back_off=1e-4), [loose.problem.position_of(evaluator.best.design)]
         )
-        for (text, limit), value in zip(problem.limits.items(), response.goals[1:], strict=True)
-    }
-    return {
-        "status": "feasible" if Outcome.of(problem, design, response.goals).feasible else "infeasible",
-        "design": dict(zip(problem.variables, design.tolist(), strict=True)),
-        "objective": response.goals[0],
-        "limits": limits,
-    }
+    evaluator.count += tight.count
+    with suppress(NoAnswerError):
+        return best_verified(tight)
+    return None
+
+
+def _evaluations_csv(evaluator: Evaluator) -> bytes:
+    rows = [
+        [*o.design.tolist(), *(["", ""] if o.failure else [evaluator.problem.sign * o.cost, o.excess]), o.failure or ""]
+        for o in sorted(evaluator.outcomes, key=lambda outcome: outcome.rank)
+    ]
+    return csv_bytes([*evaluator.problem.variables, "objective", "excess", "failure"], rows)
+
+
+def compare(
+    problem: str | Path,
+    out: str | Path | None = None,
+    *,
+    seed: int = 0,
+    time_limit: float | None = None,
+    simulations: int = 600,
+) -> Compared:
+    """Run every method with the same number of simulations, and the same time limit, each."""
+    simulation, output = _searchable(problem, simulations), Output(out)
+    evaluators, contenders = {}, []
+    for method in METHODS:
+        log.info(f"Running {method}")
+        evaluator = evaluators[method] = Evaluator(simulation, Budget(time_limit), simulations)
+        search(method, evaluator, np.random.default_rng(check_seed(seed)))
+        seconds, fields = evaluator.budget.elapsed, best_verified(evaluator).fields(simulation)
+        contenders.append(Contender(**fields, method=method, simulations=evaluator.count, seconds=seconds))
+    result = Compared(methods=contenders)
+    output.write(result, lambda: report.compared_page(evaluators, result))
+    return result

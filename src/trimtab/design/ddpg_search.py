@@ -20,14 +20,15 @@ NOISE = 0.4, 0.03
 SETTINGS = DDPGSettings(discount=0.1, saturation_penalty=1e-3)
 
 
-def ddpg_search(evaluator: Evaluator, simulations: int, rng: np.random.Generator) -> list[dict[str, float]]:
-    """Returns the training history. The evaluator keeps the best design."""
+def ddpg_search(
+    evaluator: Evaluator, simulations: int, rng: np.random.Generator, history: list[dict[str, float]]
+) -> None:
+    """Adds to `history` after each episode. The evaluator keeps the best design."""
     env, budget, replay = DesignEnvironment(evaluator), evaluator.budget, Replay(simulations)
     actor = MLP.start([1, *HIDDEN, env.actions], rng, last_scale=0.1)
     agent = DDPG.start(actor, MLP.start([1 + env.actions, *HIDDEN, 1], rng), SETTINGS)
-    history: list[dict[str, float]] = []
     updates = 0
-    planned = (simulations - len(evaluator.outcomes)) // SIDE_BY_SIDE * SIDE_BY_SIDE
+    planned = simulations // SIDE_BY_SIDE * SIDE_BY_SIDE
     while planned and (progress := budget.fraction(replay.added, planned)) < 1:
         state, noise = env.reset(SIDE_BY_SIDE), np.zeros((SIDE_BY_SIDE, env.actions))
         spread = NOISE[0] * (NOISE[1] / NOISE[0]) ** progress
@@ -49,4 +50,3 @@ def ddpg_search(evaluator: Evaluator, simulations: int, rng: np.random.Generator
             if budget.spent or replay.added == planned:
                 break
         history.append({"episode": len(history) + 1, "updates": updates, "reward": total, **finite_metrics(metrics)})
-    return history

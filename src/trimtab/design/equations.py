@@ -1,12 +1,15 @@
 """A problem as numerical functions of time t, state x and design p."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import casadi as ca
+import numpy as np
 
 from trimtab.design.lagrange import accelerations
 from trimtab.design.problem import Problem
 from trimtab.design.scope import Scope
+from trimtab.design.stability import MARGINS
 from trimtab.files.errors import InputError
 
 
@@ -16,11 +19,12 @@ class Reduction:
     probes: list[int]
     """Which of the probes are its arguments."""
     text: str
+    loop: ca.Function | None = None
+    """For a stability margin: t, x, p -> [[A, B], [C, 1]] of the loop, linearised at its cut."""
 
 
 @dataclass(frozen=True)
 class Equations:
-    states: list[str]
     start: ca.Function
     """p -> x at time 0"""
     rates: ca.Function
@@ -36,22 +40,27 @@ class Equations:
     """t, p -> what changes sign where an input jumps or kinks"""
     curves: ca.Function
     """t, p -> the smooth parts of the inputs"""
+    jumps: bool
+    """Whether a rate may jump with the state or the design, which the solver's sensitivities would miss."""
+    table_rows: int
 
 
 def stack(parts: list[ca.SX]) -> ca.SX:
     return ca.densify(ca.vertcat(ca.SX(0, 1), *parts))
 
 
-def build_equations(problem: Problem, place: str) -> Equations:
-    starts = {name: state.start for name, state in problem.states.items()}
+def build_equations(problem: Problem, place: str, tables: Mapping[str, np.ndarray]) -> Equations:
+    """The outputs of an external model stand as states that have no rates."""
+    starts = dict.fromkeys(problem.model.outputs if problem.model else [], "0")
+    starts |= {name: state.start for name, state in problem.states.items()}
     starts |= {name: q.start for name, q in problem.coordinates.items()}
     starts |= {q.speed: q.start_speed for q in problem.coordinates.values()}
     named = {q.acceleration: i for i, q in enumerate(problem.coordinates.values()) if q.acceleration}
-    symbols = {name: ca.SX.sym(name) for name in [*problem.variables, *starts, *named]}
-    p, x, unsolved = (stack([symbols[name] for name in names]) for names in (problem.variables, starts, named))
+    symbols = {name: ca.SX.sym(name) for name in [*problem.parameters, *starts, *named]}
+    p, x, unsolved = (stack([symbols[name] for name in names]) for names in (problem.parameters, starts, named))
 
-    scope = Scope(place, symbols | {name: ca.SX(value) for name, value in problem.constants.items()})
-    scope.define(problem.signals)
+    scope = Scope(place, {name: ca.SX(value) for name, value in problem.constants.items()} | symbols, tables)
+    scope.define(problem.signals, [problem.objective, *problem.limits])
     t = scope.time
     rates = [scope.read(state.rate, f"states.{name}.rate") for name, state in problem.states.items()]
     solved = stack([])
@@ -68,7 +77,13 @@ def build_equations(problem: Problem, place: str) -> Equations:
     }
     goals = {key: scope.read(text, key) for key, text in keys.items()}
 
-    changing = ca.vertcat(t, x, unsolved)
+    if problem.model and (scope.delays or scope.cuts):
+        raise InputError(f"{place}: delays and stability margins need the equations in this file, not a [model].")
+    x = ca.vertcat(x, *(states for states, _ in scope.delays))
+    rates += [delay_rates for _, delay_rates in scope.delays]
+    start, cuts = ca.vertcat(start, ca.SX.zeros(x.numel() - start.numel())), stack(list(scope.cuts.values()))
+
+    changing = ca.vertcat(t, x, unsolved, cuts)
     measures = [m for m in scope.measures if ca.depends_on(stack(list(goals.values())), m.symbol)]
     measured = stack([m.symbol for m in scope.measures])
     probes = stack([argument for m in measures for argument in m.arguments])
@@ -84,24 +99,36 @@ def build_equations(problem: Problem, place: str) -> Equations:
     )
 
     def of_state(name: str, expression: ca.SX) -> ca.Function:
-        return ca.Function(name, [t, x, p], [ca.cse(ca.substitute(expression, unsolved, solved))])
+        closed = ca.substitute(ca.substitute(expression, unsolved, solved), cuts, ca.SX.zeros(cuts.numel()))
+        return ca.Function(name, [t, x, p], [ca.densify(ca.cse(closed))])
+
+    def loop(signal: ca.SX, cut: ca.SX) -> ca.Function:
+        return of_state(
+            "loop", ca.jacobian(ca.substitute(stack([*rates, signal]), unsolved, solved), ca.vertcat(x, cut))
+        )
 
     def of_time(name: str, candidates: list[ca.SX]) -> ca.Function:
-        unknown = ca.vertcat(x, unsolved, measured)
+        unknown = ca.vertcat(x, unsolved, cuts, measured)
         inputs = [c for c in candidates if ca.depends_on(c, t) and not ca.depends_on(c, unknown)]
         return ca.Function(name, [t, p], [ca.cse(stack(inputs))])
 
     places = iter(range(probes.numel()))
     return Equations(
-        states=list(starts),
         start=ca.Function("start", [p], [start]),
         rates=of_state("rates", stack(rates)),
         probes=of_state("probes", probes),
-        reductions=[Reduction(m.kind, [next(places) for _ in m.arguments], m.text) for m in measures],
+        reductions=[
+            Reduction(
+                m.kind, [next(places) for _ in m.arguments], m.text, loop(*m.arguments) if m.kind in MARGINS else None
+            )
+            for m in measures
+        ],
         goals=ca.Function("goals", [stack([m.symbol for m in measures]), p], [stack(list(goals.values()))]),
         bare=[next((i for i, m in enumerate(measures) if ca.is_equal(m.symbol, g)), None) for g in goals.values()],
         switches=of_time("switches", scope.switches),
         curves=of_time("curves", scope.curves),
+        jumps=bool(scope.steps) and ca.depends_on(stack(scope.steps), ca.vertcat(x, unsolved, p)),
+        table_rows=max((table.shape[1] for table in tables.values()), default=0),
     )
 
 

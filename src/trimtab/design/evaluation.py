@@ -1,68 +1,123 @@
 """What every search calls: designs in, outcomes out, with a record of them all."""
 
 import math
-import os
+import threading
 from collections import Counter
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 
-from trimtab.design.problem import Problem
+from trimtab.design.cluster import LOCAL, Question, Workers
+from trimtab.design.journal import Journal
 from trimtab.design.simulation import Simulation
-from trimtab.design.solvers import SimulationError
 from trimtab.search.budget import Budget
 
-SLACK = 2e-5
+SLACK = 1e-6
 """How far past a limit, as a share of it, still counts as keeping it."""
+_DIFFERENCE = 1e-4
+Item = TypeVar("Item")
+
+
+class SpentError(Exception):
+    """The search has used its time or its simulations."""
 
 
 @dataclass(frozen=True)
 class Outcome:
     design: np.ndarray
-    cost: float = math.inf
-    """The objective, signed so that lower is better."""
-    excess: float = math.inf
-    """How far the design is past its worst limit, as a share of that limit."""
+    costs: np.ndarray = field(default_factory=lambda: np.full(1, math.inf))
+    excesses: np.ndarray = field(default_factory=lambda: np.full(1, math.inf))
     failure: str | None = None
+    seconds: float = 0.0
 
-    @staticmethod
-    def of(problem: Problem, design: np.ndarray, goals: np.ndarray) -> "Outcome":
-        excesses = [
-            sign * (value - bound) / (abs(bound) or 1)
-            for value, limit in zip(goals[1:], problem.limits.values(), strict=True)
-            for sign, bound in limit.sides()
-        ]
-        return Outcome(design, float(problem.sign * goals[0]), float(max([0, *excesses])))
+    @property
+    def cost(self) -> float:
+        """The objective in the worst condition, signed so that lower is better."""
+        return float(self.costs.max())
+
+    @property
+    def excess(self) -> float:
+        """How far the design is past its worst limit, as a share of that limit."""
+        return float(self.excesses.max(initial=0))
 
     @property
     def feasible(self) -> bool:
         return self.excess <= SLACK
 
     @property
-    def rank(self) -> tuple[float, float]:
-        """Feasible designs by cost, then the others by excess, then failures."""
-        return 0 if self.feasible else self.excess, self.cost
+    def rank(self) -> tuple[float, float, list[float]]:
+        """Feasible designs by cost, then the others by excess, then failures. Ties do not depend on timing."""
+        return 0 if self.feasible else self.excess, self.cost, self.design.tolist()
 
 
 class Evaluator:
-    def __init__(self, problem: Problem, simulation: Simulation, budget: Budget) -> None:
-        self.problem, self.simulation, self.budget = problem, simulation, budget
+    """Positions lie in the unit box. Any thread may call it."""
+
+    def __init__(
+        self,
+        simulation: Simulation,
+        budget: Budget,
+        most: float = math.inf,
+        workers: Workers = LOCAL,
+        journal: Journal | None = None,
+    ) -> None:
+        self.problem, self.simulation, self.budget, self.most = simulation.problem, simulation, budget, most
         self.outcomes: list[Outcome] = []
-        # Ctrl-C inside CVODES would look like a failed simulation, so none runs on the main thread.
-        self._threads = ThreadPoolExecutor(os.cpu_count())
-        self.start = self.best = self._threads.submit(self._outcome, problem.start).result()
-        self.outcomes.append(self.start)
+        self.count = 0
+        """The simulations so far, with those for slopes."""
+        self.workers, self._journal, self._lock, self._halted = workers, journal or Journal(), threading.Lock(), False
+        self.start = self.best = self.each(self.at, [self.problem.start])[0]
         self.scale = abs(self.start.cost) if 0 < abs(self.start.cost) < math.inf else 1.0
 
+    def each(self, work: Callable[[Any], Item], items: Iterable[Any]) -> list[Item]:
+        """Ctrl-C inside CVODES would look like a failed simulation, so nothing is simulated on the main thread."""
+        with ThreadPoolExecutor(self.workers.count) as threads:
+            try:
+                return list(threads.map(work, items))
+            except KeyboardInterrupt:
+                self._halted = True
+                raise
+
     def evaluate(self, positions: np.ndarray) -> list[Outcome]:
-        """The outcome of each row of `positions`, which lie in the unit box."""
-        outcomes = list(self._threads.map(self._outcome, map(self.problem.design_at, positions)))
-        self.outcomes += outcomes
-        self.best = min([self.best, *outcomes], key=lambda outcome: outcome.rank)
+        return self.each(self.at, map(self.problem.design_at, positions))
+
+    def at(self, design: np.ndarray) -> Outcome:
+        self._charge()
+        outcome = self.aside(design)
+        with self._lock:
+            self.outcomes.append(outcome)
+            self.best = min(self.best, outcome, key=lambda each: each.rank) if len(self.outcomes) > 1 else outcome
         state = f"best {self.problem.sign * self.best.cost:.6g}" if self.best.feasible else "no feasible design yet"
-        self.budget.report(f"{len(self.outcomes):,} simulations, {state}")
-        return outcomes
+        self.budget.report(f"{self.count:,} simulations, {state}")
+        return outcome
+
+    def aside(self, design: np.ndarray, errors: Iterable[float] = ()) -> Outcome:
+        """An outcome that is no part of the search."""
+        found = self._ask((design.tolist(), list(errors), []))
+        if isinstance(found, str):
+            return Outcome(design, failure=found, seconds=self.budget.elapsed)
+        return Outcome(design, np.array(found[0]), np.array(found[1]), seconds=self.budget.elapsed)
+
+    def slopes(self, position: np.ndarray, outcome: Outcome, free: np.ndarray) -> np.ndarray:
+        """(free variables, costs and excesses): their slopes by position, from sensitivities or else from differences."""
+        steps = np.where(position > 0.5, -_DIFFERENCE, _DIFFERENCE)
+        if self.simulation.has_slopes:
+            self._charge()
+            directions = (self.problem.design_at(position + steps / 100) - outcome.design) / (steps / 100)
+            if not isinstance(found := self._ask((outcome.design.tolist(), [], directions.tolist())), str):
+                return np.array(found)[free]
+        steps *= 10
+        return np.array(
+            [
+                np.r_[near.costs - outcome.costs, near.excesses - outcome.excesses] / step
+                if not near.failure
+                else np.zeros(len(outcome.costs) + len(outcome.excesses))
+                for near, step in zip(self.evaluate((position + np.diag(steps))[free]), steps[free], strict=True)
+            ]
+        )
 
     def scores(self, positions: np.ndarray) -> np.ndarray:
         """One number for each position, in the order of `Outcome.rank`."""
@@ -74,8 +129,18 @@ class Evaluator:
     def failures(self) -> dict[str, int]:
         return dict(Counter(outcome.failure for outcome in self.outcomes if outcome.failure))
 
-    def _outcome(self, design: np.ndarray) -> Outcome:
-        try:
-            return Outcome.of(self.problem, design, self.simulation.respond(design).goals)
-        except SimulationError as error:
-            return Outcome(design, failure=str(error))
+    def _charge(self) -> None:
+        with self._lock:
+            if self.count and (self.count >= self.most or self.budget.spent):
+                raise SpentError
+            self.count += 1
+
+    def _ask(self, question: Question) -> Any:
+        if self._halted:
+            raise SpentError
+        key = repr((self.simulation.tolerance, question))
+        if (found := self._journal.get(key)) is None:
+            found = self.workers.ask(self.simulation, question)
+            if not self._halted:  # Ctrl-C also reaches a model's own process, which then looks as if it had crashed
+                self._journal.put(key, found)
+        return found

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from trimtab.design.commands import load
 from trimtab.design.environment import WORST_STATE, DesignEnvironment
 from trimtab.design.evaluation import Evaluator
+from trimtab.design.simulation import Simulation
+from trimtab.design.source import read_source
 from trimtab.files.errors import needs_extra
 from trimtab.search.budget import Budget
 
@@ -19,7 +20,11 @@ class DesignEnv(gymnasium.Env):
     """Observe the last objective, set every variable in [-1, 1], and earn the objective's fall from the start."""
 
     def __init__(self, problem: str | Path, steps: int = 10) -> None:
-        self._environment, self._steps, self._taken = DesignEnvironment(Evaluator(*load(problem), Budget())), steps, 0
+        self._environment, self._steps, self._taken = (
+            DesignEnvironment(Evaluator(Simulation(read_source(problem)), Budget())),
+            steps,
+            0,
+        )
         self.observation_space = gymnasium.spaces.Box(-WORST_STATE, WORST_STATE, (1,))
         self.action_space = gymnasium.spaces.Box(-1, 1, (self._environment.actions,))
 

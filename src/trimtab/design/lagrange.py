@@ -34,7 +34,7 @@ def accelerations(problem: Problem, scope: Scope, design: ca.SX) -> ca.SX:
 
 def _check_mass(problem: Problem, scope: Scope, mass: ca.SX, design: ca.SX) -> None:
     """Tests the mass matrix at the start design and an arbitrary state."""
-    at_start = ca.substitute(mass, design, ca.DM(problem.start))
+    at_start = ca.substitute(mass, design, ca.DM(problem.parameters_at(problem.start)[0]))
     free = ca.vertcat(ca.SX(0, 1), *ca.symvar(at_start))
     numbers = ca.Function("mass", [free], [at_start])(np.random.default_rng(0).uniform(0.1, 0.4, free.numel())).full()
     if not np.isfinite(numbers).all():

@@ -1,12 +1,15 @@
 """The problem file."""
 
-from typing import Annotated, Literal
+import re
+from datetime import timedelta
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
 from trimtab.files import limits
-from trimtab.files.settings import AnyCase, Bounds, Settings
+from trimtab.files.errors import suggest
+from trimtab.files.settings import AnyCase, Bounds, Duration, Settings
 
 Formula = Annotated[str, BeforeValidator(lambda value: repr(value) if type(value) in (int, float) else value)]
 """An expression, or a plain number."""
@@ -19,6 +22,32 @@ class Variable(Settings):
     max: float
     start: float
     scale: Annotated[Literal["linear", "log"], AnyCase] = "linear"
+    integer: bool = False
+    choices: list[float] = []
+    """The only values allowed, as in a catalogue."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bounds_of_choices(cls, table: Any) -> Any:
+        listed = (
+            [value for key, value in table.items() if key.lower() == "choices" and value]
+            if isinstance(table, dict)
+            else []
+        )
+        if (
+            not listed
+            or not isinstance(listed[0], list)
+            or not all(isinstance(value, int | float) for value in listed[0])
+        ):
+            return table
+        given = {key.lower(): value for key, value in table.items()}
+        return {
+            "start": listed[0][0],
+            **given,
+            "min": min(listed[0]),
+            "max": max(listed[0]),
+            "choices": sorted(set(listed[0])),
+        }
 
     @model_validator(mode="after")
     def _consistent(self) -> "Variable":
@@ -28,16 +57,74 @@ class Variable(Settings):
             raise ValueError(f"start ({self.start:g}) is outside {self.min:g} to {self.max:g}. Move it inside")
         if self.scale == "log" and self.min <= 0:
             raise ValueError(f'min is {self.min:g}, but a log scale needs it above 0. Raise it, or drop scale = "log"')
+        if self.choices and self.start not in self.choices:
+            raise ValueError(f"start ({self.start:g}) is not one of the choices. Pick one")
+        if self.integer and any(value % 1 for value in (self.min, self.max, self.start)):
+            raise ValueError("min, max and start must be whole numbers for an integer variable. Round them")
         return self
+
+    @property
+    def options(self) -> int:
+        """How many values it can take, or 0 if it is continuous."""
+        return len(self.choices) or (round(self.max - self.min) + 1 if self.integer or self.min == self.max else 0)
 
     def value(self, position: float) -> float:
         low, high = self.min, self.max
+        if self.options:
+            index = min(int(max(position, 0) * self.options), self.options - 1)
+            return self.choices[index] if self.choices else low + index
         value = low * (high / low) ** position if self.scale == "log" else low + position * (high - low)
         return float(min(max(value, low), high)) if position < 1 else high
 
     def position(self, value: float) -> float:
+        if self.options:
+            return ((self.choices.index(value) if self.choices else value - self.min) + 0.5) / self.options
         low, high, value = np.log([self.min, self.max, value]) if self.scale == "log" else (self.min, self.max, value)
-        return float((value - low) / (high - low)) if high > low else 0.0
+        return float((value - low) / (high - low))
+
+
+class Input(Settings):
+    """A measured table, which expressions call as a function."""
+
+    file: str
+    x: str
+    y: str
+    decimal: Literal[".", ","] | None = None
+
+
+class External(Settings):
+    """A model that is not written in the problem file."""
+
+    python: str | None = None
+    fmu: str | None = None
+    outputs: list[str] = Field(min_length=1, max_length=limits.STATES)
+    timeout: Duration = timedelta(minutes=10)
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> "External":
+        if (self.python is None) == (self.fmu is None):
+            raise ValueError('give one of python = "model.py:function" and fmu = "model.fmu"')
+        if self.python and not re.fullmatch(r".+\.py:\w+", self.python):
+            raise ValueError(
+                f'python is {self.python!r}, but should name a file and a function, as in "model.py:simulate"'
+            )
+        return self
+
+    @property
+    def file(self) -> str:
+        return self.fmu or (self.python or "").rpartition(":")[0]
+
+
+def _tolerance(written: Any) -> tuple[float, bool]:
+    if not (found := re.fullmatch(r"(\d*\.?\d+(?:e-?\d+)?) ?(%?)", str(written).strip())):
+        raise ValueError(f'{written!r} is not a tolerance. Write a share, such as "5%", or an amount, such as 0.2')
+    return float(found[1]) / (100 if found[2] else 1), bool(found[2])
+
+
+Tolerance = Annotated[
+    tuple[float, bool], BeforeValidator(_tolerance), PlainSerializer(lambda t: f"{100 * t[0]:g}%" if t[1] else t[0])
+]
+"""A size, and whether it is a share of the value."""
 
 
 class State(Settings):
@@ -74,20 +161,32 @@ class Problem(Settings):
     states: dict[str, State] = Field({}, max_length=limits.STATES)
     coordinates: dict[str, Coordinate] = Field({}, max_length=limits.STATES // 2)
     energies: Energies | None = None
+    model: External | None = None
+    inputs: dict[str, Input] = {}
+    conditions: dict[str, dict[str, float]] = {}
+    tolerances: dict[str, Tolerance] = {}
     limits: dict[str, Bounds] = {}
 
     @model_validator(mode="after")
     def _complete(self) -> "Problem":
         if (self.minimize is None) == (self.maximize is None):
             raise ValueError('give one of minimize and maximize, such as minimize = "peak(x)"')
-        if not (self.states or self.coordinates):
-            raise ValueError("there is no model. Add [states], or [coordinates] with [energies]")
+        if not (self.states or self.coordinates or self.model):
+            raise ValueError("there is no model. Add [states], [coordinates] with [energies], or [model]")
+        if self.model and (self.states or self.coordinates):
+            raise ValueError("[model] takes the place of [states] and [coordinates]. Keep one or the other")
+        for key, used, known in [
+            *((f"conditions.{name}", values, list(self.constants)) for name, values in self.conditions.items()),
+            ("tolerances", self.tolerances, [*self.variables, *self.constants]),
+        ]:
+            if unknown := [name for name in used if name not in known]:
+                raise ValueError(f"{key} has {unknown[0]!r}, which it cannot vary. {suggest(unknown[0], known)}")
         if bool(self.coordinates) != bool(self.energies):
             raise ValueError("[coordinates] and [energies] go together. Add the other")
         derivatives = [name for q in self.coordinates.values() for name in (q.speed, q.acceleration) if name]
         names = ["t", "pi", *self.variables, *self.constants, *self.signals, *self.states, *self.coordinates]
         seen: set[str] = set()
-        for name in names + derivatives:
+        for name in names + derivatives + (self.model.outputs if self.model else []):
             if name in seen:
                 raise ValueError(f"the name {name!r} has two meanings (t and pi are built in). Rename one")
             seen.add(name)
@@ -101,6 +200,25 @@ class Problem(Settings):
     def sign(self) -> float:
         """What the objective is multiplied by, so that lower is better."""
         return 1.0 if self.maximize is None else -1.0
+
+    @property
+    def parameters(self) -> list[str]:
+        """What differs between simulations: the variables, then the constants that conditions or tolerances vary."""
+        return list(
+            dict.fromkeys(
+                [*self.variables, *(name for values in self.conditions.values() for name in values), *self.tolerances]
+            )
+        )
+
+    def parameters_at(self, design: np.ndarray, errors: tuple[float, ...] = ()) -> list[np.ndarray]:
+        """Their values in each condition. `errors` has a share from -1 to 1 of each tolerance."""
+        found = []
+        for condition in self.conditions.values() or [{}]:
+            values = self.constants | condition | dict(zip(self.variables, design, strict=True))
+            for (name, (size, relative)), error in zip(self.tolerances.items(), errors, strict=False):
+                values[name] += error * size * (abs(values[name]) if relative else 1)
+            found.append(np.array([values[name] for name in self.parameters]))
+        return found
 
     @property
     def start(self) -> np.ndarray:

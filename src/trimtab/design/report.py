@@ -4,43 +4,66 @@ import numpy as np
 
 from trimtab.design.evaluation import Evaluator
 from trimtab.design.problem import Problem
-from trimtab.design.results import Optimized, Simulated
-from trimtab.design.simulation import Response, Simulation
+from trimtab.design.results import Compared, Optimized, Simulated
+from trimtab.design.simulation import Run, Simulation
+from trimtab.design.stability import MARGINS
+from trimtab.design.verification import Verified
 from trimtab.files.settings import Bounds
-from trimtab.report.charts import BASELINE, COLOURS, LOG_AXIS, Chart, line, training_curves
+from trimtab.report.charts import BASELINE, COLOURS, LOG_AXIS, Chart, Trace, bars, line, training_curves
 from trimtab.report.page import Grid, Page, Section, shown
 
-_VERIFIED = "The figures come from LSODA at a relative tolerance of 1e-10, stepping to every switching time."
+
+def _footnote(problem: Problem) -> str:
+    if not problem.model:
+        return "The figures come from a second simulation by LSODA, a thousand times tighter, stepping to every switching time."
+    if problem.model.fmu:
+        return (
+            "The figures come from a second run of the FMU, with a tighter tolerance and ten times the output points."
+        )
+    return "The figures come from a second call of the Python function. Their accuracy is the function's own."
 
 
-def simulated_page(problem: Problem, simulation: Simulation, result: Simulated, response: Response) -> Page:
+def simulated_page(simulation: Simulation, result: Simulated, verified: Verified) -> Page:
+    problem = simulation.problem
     sections = [
-        Section("Response", _responses(problem, simulation, {"response": response})),
+        Section("Response", _responses(simulation, {"response": verified})),
         _limits(problem, result),
+        _conditions(result),
         Section("Design", [Grid(["Variable", "Value"], list(result.design.items()))] if result.design else []),
     ]
-    tone = "neutral" if result.status == "feasible" else "bad"
-    figures = {problem.objective: shown(result.objective)}
+    tone, figures = "neutral" if result.status == "feasible" else "bad", {problem.objective: shown(result.objective)}
     return Page(
-        f"Simulation of {problem.title}", result.headline(), tone, figures, _noted(problem, sections), _VERIFIED
+        f"Simulation of {problem.title}",
+        result.headline(),
+        tone,
+        figures,
+        _noted(problem, sections),
+        _footnote(problem),
     )
 
 
 def optimized_page(
-    evaluator: Evaluator, result: Optimized, before: Response | None, after: Response, history: list[dict[str, float]]
+    evaluator: Evaluator, result: Optimized, before: Verified | None, after: Verified, history: list[dict[str, float]]
 ) -> Page:
     problem = evaluator.problem
-    rows = [[name, v.start, result.design[name], v.min, v.max] for name, v in problem.variables.items()]
     titles = {"actor_value": "The actor's value", "critic_loss": "The critic's loss", "reward": "Reward per episode"}
+    progress = Chart(
+        "The best feasible objective so far",
+        "simulations",
+        "",
+        [_progress("best", evaluator)],
+        layout={"xaxis": LOG_AXIS},
+    )
     sections = [
-        Section(
-            "Response before and after", _responses(problem, evaluator.simulation, {"before": before, "after": after})
-        ),
-        Section("Design", [Grid(["Variable", "Start", "Result", "Lowest allowed", "Highest allowed"], rows)]),
+        Section("Response before and after", _responses(evaluator.simulation, {"before": before, "after": after})),
+        _variables(problem, result),
         _limits(problem, result),
+        _conditions(result),
         Section(
-            "Search", [_progress(evaluator), Grid(["Why simulations failed", "Count"], list(result.failures.items()))]
+            "Under tolerances",
+            [str(result.robustness or "None are stated. Add [tolerances] to see how the result holds up.")],
         ),
+        Section("Search", [progress, Grid(["Why simulations failed", "Count"], list(result.failures.items()))]),
         Section("Training", [training_curves(history, "episode", titles)] if history else []),
     ]
     figures = {
@@ -50,7 +73,71 @@ def optimized_page(
         "Simulations": shown(result.simulations),
     }
     tone = "good" if result.succeeded else "bad"
-    return Page(f"Design of {problem.title}", result.headline(), tone, figures, _noted(problem, sections), _VERIFIED)
+    return Page(
+        f"Design of {problem.title}", result.headline(), tone, figures, _noted(problem, sections), _footnote(problem)
+    )
+
+
+def compared_page(evaluators: dict[str, Evaluator], result: Compared) -> Page:
+    problem, most = evaluators["auto"].problem, evaluators["auto"].most
+    rows = [[c.method, c.objective, c.status, c.simulations, round(c.seconds, 1)] for c in result.methods]
+    traces = [_progress(method, evaluator) for method, evaluator in evaluators.items()]
+    parts: list[Grid | Chart] = [
+        Grid(["Method", "Objective", "Status", "Simulations", "Seconds"], rows),
+        Chart(
+            "The best feasible objective so far", "simulations", "", traces, layout={"xaxis": LOG_AXIS, "height": 380}
+        ),
+    ]
+    verdict = f"Each method was allowed {most:,.0f} simulations. The default counts a run for slopes as one, and stops when it is done."
+    return Page(
+        f"Methods compared on {problem.title}", verdict, "neutral", {}, [Section("Results", parts)], _footnote(problem)
+    )
+
+
+def _variables(problem: Problem, result: Optimized) -> Section:
+    influence = result.variables
+    rows = [
+        [
+            name,
+            v.start,
+            result.design[name],
+            v.min,
+            v.max,
+            f"at its {influence[name].on_bound}" * bool(influence[name].on_bound),
+            influence[name].breaks_a_limit,
+        ]
+        for name, v in problem.variables.items()
+    ]
+    names = sorted(influence, key=lambda name: -influence[name].objective_percent)
+    effects = bars("change", names, [influence[name].objective_percent for name in names])
+    return Section(
+        "Design",
+        [
+            "A variable that sits on a bound might do better beyond it. A nudge is a twentieth of the range, or the next choice.",
+            Grid(
+                [
+                    "Variable",
+                    "Start",
+                    "Result",
+                    "Lowest allowed",
+                    "Highest allowed",
+                    "On a bound",
+                    "A nudge breaks a limit",
+                ],
+                rows,
+            ),
+            Chart(
+                "Which variables matter: what a nudge does to the objective", "", "%", [effects], layout={"height": 240}
+            ),
+        ],
+    )
+
+
+def _conditions(result: Simulated) -> Section:
+    rows = list(result.conditions.items())
+    return Section(
+        "Operating conditions", ["The charts show the worst.", Grid(["Condition", "Objective"], rows)] if rows else []
+    )
 
 
 def _noted(problem: Problem, sections: list[Section]) -> list[Section]:
@@ -62,15 +149,15 @@ def _limits(problem: Problem, result: Simulated) -> Section:
     return Section("Limits", [Grid(["Measure", "Limit", "Value", "Margin, %"], rows)] if rows else [])
 
 
-def _responses(
-    problem: Problem, simulation: Simulation, responses: dict[str, Response | None]
-) -> list[Chart | list[Chart]]:
-    """The signal inside each measure: the objective's first, and wide."""
-    charts = []
-    equations = simulation.equations
+def _responses(simulation: Simulation, designs: dict[str, Verified | None]) -> list[Chart | list[Chart]]:
+    """The signal inside each measure, in the objective's worst condition: the objective's first, and wide."""
+    charts, problem, equations = [], simulation.problem, simulation.equations
+    responses: dict[str, Run] = {name: max(d.runs, key=lambda run: run.costs.max()) for name, d in designs.items() if d}
     # A limit on an expression such as 2*peak(x) is not a level of the signal itself.
     limits = dict(zip(equations.bare[1:], problem.limits.values(), strict=True))
     for place, reduction in enumerate(equations.reductions):
+        if reduction.kind in MARGINS:
+            continue
         traces = [
             line(
                 name,
@@ -79,7 +166,6 @@ def _responses(
                 BASELINE if name == "before" else COLOURS[0],
             )
             for name, r in responses.items()
-            if r
         ]
         which = "" if place in equations.bare else f"the {reduction.kind} of "
         levels = _levels(reduction.kind, limits[place]) if place in limits else []
@@ -95,7 +181,6 @@ def _levels(kind: str, limit: Bounds) -> list[float]:
     return [] if level is None else [level]
 
 
-def _progress(evaluator: Evaluator) -> Chart:
+def _progress(name: str, evaluator: Evaluator) -> Trace:
     best = np.fmin.accumulate([o.cost if o.feasible else np.nan for o in evaluator.outcomes])
-    trace = line("best", np.arange(1, len(best) + 1), evaluator.problem.sign * best)
-    return Chart("The best feasible objective so far", "simulations", "", [trace], layout={"xaxis": LOG_AXIS})
+    return line(name, np.linspace(1, evaluator.count, len(best)).round(), evaluator.problem.sign * best)

@@ -16,6 +16,32 @@ class LimitValue(BaseModel):
     """The room left to the nearer bound, as a share of it. Negative past the bound."""
 
 
+class Influence(BaseModel):
+    """What moving one variable by a twentieth of its range, or to its next choice, does."""
+
+    objective_percent: float
+    breaks_a_limit: bool
+    on_bound: Literal["min", "max"] | None
+
+
+class Robustness(BaseModel):
+    """The design over a Latin hypercube of the stated tolerances."""
+
+    samples: int
+    failed: int
+    keep_limits_percent: float
+    worst_excess_percent: float
+    best_objective: float
+    median_objective: float
+    worst_objective: float
+
+    def __str__(self) -> str:
+        return (
+            f"Within the tolerances, the objective runs from {shown(self.best_objective)} to {shown(self.worst_objective)}, "
+            f"and {self.keep_limits_percent:.0f}% of {self.samples} samples keep every limit."
+        )
+
+
 class Simulated(Result):
     """One design's verified objective and limits."""
 
@@ -23,6 +49,8 @@ class Simulated(Result):
     design: dict[str, float]
     objective: float
     limits: dict[str, LimitValue]
+    conditions: dict[str, float]
+    """The objective in each operating condition. `objective` is the worst of them."""
     simulations: int
 
     def summary(self) -> str:
@@ -52,6 +80,8 @@ class Optimized(Simulated):
     """None if the start design cannot be simulated."""
     failures: dict[str, int]
     """How many simulations failed, by reason."""
+    variables: dict[str, Influence]
+    robustness: Robustness | None
     seconds: float
 
     @property
@@ -72,4 +102,24 @@ class Optimized(Simulated):
             *super()._details(),
             f"{self.method}: {self.simulations:,} simulations in {self.seconds:.1f} s",
             *failed,
+            *([str(self.robustness)] if self.robustness else []),
         ]
+
+
+class Contender(Simulated):
+    method: str
+    seconds: float
+
+
+class Compared(Result):
+    methods: list[Contender]
+
+    @property
+    def succeeded(self) -> bool:
+        return any(contender.status == "feasible" for contender in self.methods)
+
+    def summary(self) -> str:
+        return "\n".join(
+            f"{c.method}: {shown(c.objective, 6)}, {c.status}, {c.simulations:,} simulations in {c.seconds:.1f} s"
+            for c in self.methods
+        )

@@ -7,8 +7,10 @@ from functools import wraps
 from typing import Any
 
 import casadi as ca
+import numpy as np
 
 from trimtab.design.measures import MEASURES
+from trimtab.design.stability import MARGINS, pade
 from trimtab.files import expressions as ex
 from trimtab.files.errors import InputError, suggest
 
@@ -26,22 +28,45 @@ class Measure:
 
 
 class Scope:
-    def __init__(self, place: str, values: Mapping[str, ca.SX]) -> None:
+    def __init__(self, place: str, values: Mapping[str, ca.SX], tables: Mapping[str, np.ndarray]) -> None:
+        """Each of `tables` is (2, rows), and becomes a function."""
         self.place = place
         self.time = ca.SX.sym("t")
         self.values = {"t": self.time, "pi": ca.SX(math.pi), **values}
         self.switches: list[ca.SX] = []
         """Expressions whose change of sign is a jump or a kink, inner ones first."""
+        self.steps: list[ca.SX] = []
+        """Those of the switches that are jumps."""
         self.curves: list[ca.SX] = []
         """The results of smooth functions, any of which may be a narrow pulse."""
         self.measures: list[Measure] = []
         self._text = ""
+        self.delays: list[tuple[ca.SX, ca.SX]] = []
+        """The states that stand for each delay, and their rates."""
+        self.cuts: dict[str, ca.SX] = {}
+        """For each signal at which a loop is cut, what is added to it there."""
         self.functions = self._functions()
+        for name, table in tables.items():
+            if name in self.functions:
+                raise InputError(f"{place}: inputs.{name} has the name of a built-in function. Rename it.")
+            self.functions |= self._lookups(name, *table)
 
-    def define(self, signals: Mapping[str, str]) -> None:
+    def define(self, signals: Mapping[str, str], goals: list[str]) -> None:
+        """Any signal whose stability margin is among the `goals` gets a cut."""
         trees = {name: ex.parse(text, f"{self.place}: signals.{name}") for name, text in signals.items()}
+        nodes = [
+            node
+            for tree in [*trees.values(), *(ex.parse(text, self.place) for text in goals)]
+            for node in ex.walk(tree)
+        ]
+        cut = {
+            node.arguments[0]
+            for node in nodes
+            if isinstance(node, ex.Call) and node.function in MARGINS and node.arguments
+        }
+        self.cuts = {name: ca.SX.sym(f"cut_{name}") for name in signals if name in cut}
         for name in ex.in_dependency_order(trees, self.place):
-            self.values[name] = self.read(signals[name], f"signals.{name}")
+            self.values[name] = self.read(signals[name], f"signals.{name}") + self.cuts.get(name, 0)
 
     def read(self, text: str, key: str) -> ca.SX:
         place = f"{self.place}: {key}"
@@ -54,9 +79,12 @@ class Scope:
         return ex.evaluate(tree, self.values, self.functions)
 
     def _functions(self) -> dict[str, Callable[..., Any]]:
-        def switching(function: Callable[..., Any], test: Callable[[Any, Any], ca.SX]) -> Callable[..., ca.SX]:
+        def switching(
+            function: Callable[..., Any], test: Callable[[Any, Any], ca.SX], jumps: bool = True
+        ) -> Callable[..., ca.SX]:
             def noted(a: ca.SX, b: ca.SX) -> ca.SX:
                 self.switches.append(test(a, b))
+                self.steps += self.switches[-1:] * jumps
                 return function(a, b)
 
             return noted
@@ -70,7 +98,7 @@ class Scope:
             return noted
 
         minus = ex.ARITHMETIC["-"]
-        lower, higher = switching(ca.fmin, minus), switching(ca.fmax, minus)
+        lower, higher = switching(ca.fmin, minus, jumps=False), switching(ca.fmax, minus, jumps=False)
         whole_times = switching(lambda a, b: ca.floor(a / b), lambda a, b: ca.sin(math.pi * a / b))
         return {
             "number": ex.one_argument(ca.SX),
@@ -82,7 +110,7 @@ class Scope:
             "//": whole_times,
             "%": lambda a, b: a - b * whole_times(a, b),
             "floor": lambda a: whole_times(a, 1),
-            "abs": lambda a: switching(lambda a, _: ca.fabs(a), minus)(a, 0),
+            "abs": lambda a: switching(lambda a, _: ca.fabs(a), minus, jumps=False)(a, 0),
             "sign": lambda a: switching(lambda a, _: ca.sign(a), minus)(a, 0),
             "min": ex.many_arguments(lower),
             "max": ex.many_arguments(higher),
@@ -91,12 +119,66 @@ class Scope:
             "and": ex.many_arguments(ca.logic_and),
             "or": ex.many_arguments(ca.logic_or),
             "not": ex.one_argument(ca.logic_not),
-            **{kind: self._measuring(kind) for kind in MEASURES},
+            "delay": self._delayed,
+            **{kind: self._over_window(kind) for kind in MEASURES},
+            "overshoot": lambda signal, target: self._measured("overshoot", signal, target),
+            "settling_time": lambda signal, target, band=0: self._measured(
+                "settling_time", signal, target, ca.SX(band)
+            ),
+            **{kind: self._margin(kind) for kind in MARGINS},
         }
 
-    def _measuring(self, kind: str) -> Callable[..., ca.SX]:
-        def measured(signal: ca.SX) -> ca.SX:
-            self.measures.append(Measure(kind, [signal], ca.SX.sym(kind), self._text))
-            return self.measures[-1].symbol
+    def _measured(self, kind: str, *arguments: ca.SX) -> ca.SX:
+        self.measures.append(Measure(kind, list(arguments), ca.SX.sym(kind), self._text))
+        return self.measures[-1].symbol
+
+    def _over_window(self, kind: str) -> Callable[..., ca.SX]:
+        def measured(signal: ca.SX, start: ca.SX | None = None, end: ca.SX | None = None) -> ca.SX:
+            window = [time for time in (start, end) if time is not None]
+            self.switches += [self.time - time for time in window]
+            return self._measured(kind, signal, *window)
 
         return measured
+
+    def _margin(self, kind: str) -> Callable[..., ca.SX]:
+        def measured(signal: ca.SX) -> ca.SX:
+            for name, cut in self.cuts.items():
+                if ca.is_equal(self.values[name], signal):
+                    return self._measured(kind, signal, cut)
+            raise InputError(
+                f"{self.place}: {kind} takes the name of a signal in the loop, such as the controller's output."
+            )
+
+        return measured
+
+    def _delayed(self, signal: ca.SX, seconds: ca.SX) -> ca.SX:
+        if seconds.is_zero():
+            return signal
+        if seconds.is_constant() and float(seconds) < 0:
+            raise InputError(f"{self.place}: the delay in {self._text!r} is negative. Make it 0 or more.")
+        states, rates, delayed = pade(signal, seconds)
+        self.delays.append((states, rates))
+        return delayed
+
+    def _lookups(self, name: str, x: np.ndarray, y: np.ndarray) -> dict[str, Callable[..., ca.SX]]:
+        """Straight lines between rows, and level beyond the ends. Each row is a kink at which solvers stop."""
+        rows = np.arange(len(x), dtype=float)
+        value, place, slopes = (
+            ca.interpolant("table", "linear", [along], values, {"lookup_mode": ["binary"]})
+            for along, values in [(x, y), (x, rows), (rows, np.r_[np.diff(y) / np.diff(x), 0])]
+        )
+
+        def row_at(at: ca.SX) -> ca.SX:
+            row = place(ca.fmin(ca.fmax(at, x[0]), x[-1]))
+            self.switches += [at - x[0], at - x[-1], ca.sin(math.pi * row)]
+            return row
+
+        def level(at: ca.SX) -> ca.SX:
+            row_at(at)
+            return value(ca.fmin(ca.fmax(at, x[0]), x[-1]))
+
+        def slope(at: ca.SX) -> ca.SX:
+            self.steps.append(at)
+            return (at >= x[0]) * slopes(ca.floor(row_at(at)))
+
+        return {name: level, f"{name}_slope": slope}

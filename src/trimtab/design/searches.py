@@ -1,28 +1,32 @@
-"""The search methods by name. Each leaves its findings in the evaluator, and may return a training history."""
+"""The search methods by name. Each leaves its findings in the evaluator."""
 
-from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
-from trimtab.design.evaluation import Evaluator
+from trimtab.design.evaluation import Evaluator, SpentError
+from trimtab.design.multistart import multistart
+from trimtab.search.cmaes import cma_es
 from trimtab.search.swarm import particle_swarm
 
-History = list[dict[str, float]]
-PARTICLES = 24
+METHODS = ["auto", "ddpg", "pso", "cmaes"]
+_PARTICLES = 24
 
 
-def _ddpg(evaluator: Evaluator, simulations: int, rng: np.random.Generator) -> History:
-    from trimtab.design.ddpg_search import ddpg_search
+def search(method: str, evaluator: Evaluator, rng: np.random.Generator) -> list[dict[str, float]]:
+    """Returns DDPG's training history."""
+    start, simulations = evaluator.problem.position_of(evaluator.problem.start), int(evaluator.most) - 1
+    history: list[dict[str, float]] = []
+    with suppress(SpentError):
+        if method == "auto":
+            multistart(evaluator, rng)
+        elif method == "cmaes":
+            cma_es(evaluator.scores, start, simulations, rng)
+        elif method == "pso":
+            positions = np.r_[[start], rng.random((min(_PARTICLES, simulations) - 1, len(start)))]
+            particle_swarm(evaluator.scores, positions, simulations // len(positions), rng, evaluator.budget)
+        else:
+            from trimtab.design.ddpg_search import ddpg_search
 
-    return ddpg_search(evaluator, simulations, rng)
-
-
-def _pso(evaluator: Evaluator, simulations: int, rng: np.random.Generator) -> History:
-    left = simulations - len(evaluator.outcomes)
-    positions = rng.random((min(PARTICLES, left), len(evaluator.problem.variables)))
-    positions[0] = evaluator.problem.position_of(evaluator.problem.start)
-    particle_swarm(evaluator.scores, positions, left // len(positions), rng, evaluator.budget)
-    return []
-
-
-SEARCHES: dict[str, Callable[[Evaluator, int, np.random.Generator], History]] = {"ddpg": _ddpg, "pso": _pso}
+            ddpg_search(evaluator, simulations, rng, history)
+    return history

@@ -1,7 +1,12 @@
 """Two independent ways to integrate state equations: CVODES to search with, and LSODA to verify with."""
 
+import itertools
+import math
 import re
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import pairwise
 
@@ -20,6 +25,7 @@ _CAUSES = {
     "CV_TOO_MUCH_ACC": "the response diverged",
 }
 NOT_FINITE = "a rate or a measure was not a finite number"
+Plan = list[tuple[ca.Function, np.ndarray]]
 
 
 class SimulationError(Exception):
@@ -27,44 +33,86 @@ class SimulationError(Exception):
 
 
 class Cvodes:
-    """States are divided by `sizes`, so that one tolerance suits them all."""
+    """Starts afresh at every stop, since it cannot carry its history across a jump.
+
+    States are divided by `sizes`, so that one tolerance suits them all. Time runs from 0 to 1 in each stretch, so
+    that stretches of one shape share a solver.
+    """
 
     def __init__(self, equations: Equations, sizes: np.ndarray, tolerance: float) -> None:
-        t, z, p = equations.rates.sx_in()
-        stretch = ca.SX.sym("stretch", 2)
-        # A change of the controls u makes CVODES stop and restart. Clamping t keeps each jump outside the stretch.
-        rates = equations.rates(ca.fmin(ca.fmax(t, stretch[0]), stretch[1]), z * sizes, p) / sizes
-        self._system = {"t": t, "x": z, "p": p, "u": stretch, "ode": rates}
+        share, z, p = equations.rates.sx_in()
+        start, length, low, high = ca.vertsplit(stretch := ca.SX.sym("stretch", 4))
+        time = ca.fmin(ca.fmax(start + share * length, low), high)  # this keeps each jump outside the stretch
+        rates = length * equations.rates(time, z * sizes, p) / sizes
+        self._system = {"t": share, "x": z, "p": ca.vertcat(p, stretch), "ode": rates}
         self._equations, self._sizes, self._tolerance = equations, sizes, tolerance
-        self.on = lru_cache(16)(self._on)
+        self._start_slopes = ca.Function("start", [p], [ca.densify(ca.jacobian(equations.start(p), p))])
+        self._plan, self._solver = lru_cache(64)(self._planned), lru_cache(256)(self._built)
+        self._lock, self._copies, self._spare = threading.Lock(), itertools.count(), list[int]()
+        self._forward = lru_cache(256)(lambda solver, count: solver.forward(count))
 
-    def _on(self, stops: tuple[float, ...], panels: int) -> tuple[Grid, ca.Function]:
-        """The grid, and the function from a design to the states on it."""
-        grid = Grid.between(stops, panels)
+    def _built(self, shares: tuple[float, ...], steps: int, _copy: int) -> ca.Function:
         options = {
             "reltol": self._tolerance,
             "abstol": self._tolerance,
-            "max_step_size": stops[-1] / COARSE_STEPS,
+            "max_step_size": 1 / steps,
             "max_num_steps": _STEPS_PER_POINT,
             "disable_internal_warnings": True,
             "show_eval_warnings": False,
+            "fsens_err_con": False,
             "second_order_correction": False,
         }
-        solver = ca.integrator("solver", "cvodes", self._system, 0, grid.times[1:], options)
-        p = ca.MX.sym("p", self._system["p"].numel())
-        start = self._equations.start(p) / self._sizes
-        scaled = solver(x0=start, p=p, u=np.repeat(grid.stretch, 4, axis=0).T)["xf"]
-        return grid, ca.Function("states", [p], [ca.diag(self._sizes) @ ca.horzcat(start, scaled)])
+        return ca.integrator("solver", "cvodes", self._system, 0, shares, options)
+
+    def _planned(self, stops: tuple[float, ...], panels: int, copy: int) -> tuple[Grid, Plan]:
+        """The grid and, for each stretch, its solver and its times."""
+        grid, plan = Grid.between(stops, panels), []
+        for first, last in pairwise(np.searchsorted(grid.times, stops)):
+            start, length = grid.times[first], grid.times[last] - grid.times[first]
+            count = last - first
+            shares = (
+                np.round((grid.times[first + 1 : last + 1] - start) / length, 12)
+                if count > 4
+                else (0.25, 0.5, 0.75, 1.0)
+            )
+            solver = self._solver(tuple(shares), math.ceil(COARSE_STEPS * length / stops[-1]), copy)
+            plan.append((solver, np.r_[start, length, grid.stretch[first // 4]]))
+        return grid, plan
+
+    @contextmanager
+    def _own_plan(self, stops: tuple[float, ...], panels: int) -> Iterator[tuple[Grid, Plan]]:
+        """A solver that is called directly has one workspace, so each thread at work borrows a copy of its own."""
+        with self._lock:
+            copy = self._spare.pop() if self._spare else next(self._copies)
+        try:
+            yield self._plan(stops, panels, copy)
+        finally:
+            self._spare.append(copy)
 
     def solve(self, design: np.ndarray, stops: tuple[float, ...], panels: int) -> tuple[Grid, np.ndarray]:
-        grid, states = self.on(stops, panels)
-        return grid, run(states, design)
+        states = [call(self._equations.start, design) / self._sizes]
+        with self._own_plan(stops, panels) as (grid, plan):
+            for solver, stretch in plan:
+                states.append(_run(solver, "xf", x0=states[-1][-1], p=np.r_[design, stretch]))
+        return grid, np.concatenate(states) * self._sizes
+
+    def slopes(self, design: np.ndarray, stops: tuple[float, ...], panels: int, count: int) -> tuple[Grid, np.ndarray]:
+        """(1 + count, times, states): the states, then their forward sensitivities to the first `count` parameters."""
+        (grid, states), seeds = self.solve(design, stops, panels), np.eye(len(design) + 4, count)
+        slopes, first = [call(self._start_slopes, design)[:count, None] / self._sizes], 0
+        with self._own_plan(stops, panels) as (_, plan):
+            for solver, stretch in plan:
+                start = {"x0": states[first] / self._sizes, "fwd_x0": slopes[-1][:, -1].T, "fwd_p": seeds}
+                found = _run(self._forward(solver, count), "fwd_xf", **start, p=np.r_[design, stretch])
+                slopes.append(found.reshape(count, -1, len(self._sizes)))
+                first += slopes[-1].shape[1]
+        return grid, np.r_[states[None], np.concatenate(slopes, axis=1) * self._sizes]
 
 
-def run(function: ca.Function, design: np.ndarray) -> np.ndarray:
+def _run(function: ca.Function, output: str, **inputs: np.ndarray) -> np.ndarray:
     try:
         # Unlike a buffered call, this one releases the GIL.
-        result = function.call([design])[0]
+        result = function.call(inputs)[output]
     except RuntimeError as error:
         flag = re.search(r"CV_\w+", str(error))
         raise SimulationError(_CAUSES.get(flag[0] if flag else "", NOT_FINITE)) from None

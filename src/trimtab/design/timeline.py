@@ -19,7 +19,8 @@ _MARGIN = 1e-12
 def find_stops(equations: Equations, design: np.ndarray, duration: float) -> tuple[float, ...]:
     """0, the duration, every time at which an input jumps or kinks, and the middle of every narrow pulse."""
     samples = np.linspace(0, duration, COARSE_STEPS * _SAMPLES_PER_STEP + 1)
-    switches = _switching_times(equations, design, samples) if equations.switches.numel_out() else samples[:0]
+    finer = np.linspace(0, duration, max(len(samples), 5 * equations.table_rows))
+    switches = _switching_times(equations, design, finer) if equations.switches.numel_out() else samples[:0]
     pulses = _pulses(equations, design, samples) if equations.curves.numel_out() else samples[:0]
     stops = np.unique(np.r_[0, switches, pulses])
     apart = 10 * _MARGIN * duration

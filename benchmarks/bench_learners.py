@@ -1,6 +1,6 @@
 """Updates a second of BCQ, DDPG and DQN beside d3rlpy and Stable-Baselines3.
 
-    python benchmarks/learners.py PEER_PYTHON [bcq ddpg dqn]
+    python benchmarks/bench_learners.py PEER_PYTHON [bcq ddpg dqn]
 
 PEER_PYTHON is an interpreter with torch, d3rlpy and stable-baselines3. Both sides get the same networks, batches
 and updates per step, and the online learners step the same Gymnasium environment. Start-up is left out.

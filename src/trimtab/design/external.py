@@ -1,0 +1,171 @@
+"""Models that are a Python function or an FMU. They run in worker processes, so a hang or a crash costs one design."""
+
+import multiprocessing
+import os
+import queue
+import runpy
+import sys
+import tempfile
+from collections.abc import Callable, Mapping
+from concurrent.futures import BrokenExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trimtab.design.problem import Problem
+from trimtab.design.solvers import NOT_FINITE, SimulationError
+from trimtab.design.source import Source
+from trimtab.design.timeline import Grid
+from trimtab.files.errors import InputError, needs_extra, refuse, suggest
+
+_FMU_POINTS = 2_000
+_IDLE_SECONDS = 30
+Outputs = Mapping[str, Any]
+
+
+class External:
+    """Has a solver's `solve`. Between the model's own samples, its outputs follow Akima splines."""
+
+    def __init__(self, source: Source, tolerance: float, finer: int = 1) -> None:
+        assert source.problem.model
+        self._problem, self._model, self._options = (
+            source.problem,
+            source.problem.model,
+            (tolerance, finer * _FMU_POINTS),
+        )
+        self._file = source.path.parent.absolute() / self._model.file
+        if not (self._file.is_file() and self._file.read_bytes() == source.model):  # this is another machine
+            self._folder = tempfile.TemporaryDirectory()
+            self._file = Path(self._folder.name) / self._file.name
+            self._file.write_bytes(source.model)
+        self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def solve(self, parameters: np.ndarray, stops: tuple[float, ...], panels: int) -> tuple[Grid, np.ndarray]:
+        from scipy.interpolate import Akima1DInterpolator
+
+        times, outputs = self._run(
+            self._problem.constants | dict(zip(self._problem.parameters, parameters.tolist(), strict=True))
+        )
+        grid = Grid.between(stops, max(panels, len(times) // 2))
+        return grid, Akima1DInterpolator(times, outputs, method="makima", extrapolate=True)(grid.times)
+
+    def _run(self, values: dict[str, float]) -> tuple[np.ndarray, np.ndarray]:
+        import loky
+
+        multiprocessing.current_process().daemon = False  # a Dask worker is a daemon, which may not start processes
+        try:
+            worker = self._idle.get_nowait()
+        except queue.Empty:
+            worker = loky.ProcessPoolExecutor(1, timeout=_IDLE_SECONDS)
+        try:
+            worker.submit(_load, self._problem, self._file).result()  # starting up is not part of the timeout
+            return worker.submit(_simulate, self._problem, self._file, values, *self._options).result(
+                self._model.timeout.total_seconds()
+            )
+        except (TimeoutError, BrokenExecutor) as error:
+            worker.shutdown(kill_workers=True)
+            worker = None
+            raise SimulationError(
+                "the model ran past its timeout" if isinstance(error, TimeoutError) else "the model crashed"
+            ) from None
+        finally:
+            if worker:
+                self._idle.put(worker)
+
+
+def _load(problem: Problem, file: Path) -> None:
+    _model_function(problem.model_dump_json(), file)
+
+
+def _simulate(
+    problem: Problem, file: Path, values: dict[str, float], tolerance: float, points: int
+) -> tuple[np.ndarray, np.ndarray]:
+    assert problem.model
+    try:
+        outputs = _model_function(problem.model_dump_json(), file)(values, tolerance, points)
+    except (Exception, SystemExit) as error:
+        raise SimulationError(f"the model raised {type(error).__name__}: {str(error)[:80]}") from None
+    known = list(outputs) if isinstance(outputs, Mapping) else []
+    names = ["t", *problem.model.outputs]
+    refuse(
+        file,
+        [
+            f"the function must return a dictionary with {name!r}. {suggest(name, known)}"
+            for name in names
+            if name not in known
+        ],
+    )
+    try:
+        times, *columns = np.broadcast_arrays(*(np.asarray(outputs[name], float) for name in names))
+    except (TypeError, ValueError):
+        raise InputError(f"{file}: t and the outputs must be arrays of numbers, all of one length.") from None
+    if (
+        times.ndim != 1
+        or not len(times)
+        or times[0] > 1e-9 * problem.duration
+        or times[-1] < problem.duration * (1 - 1e-6)
+    ):
+        raise SimulationError("the model's times did not reach from 0 to the duration")
+    if not np.isfinite([times, *columns]).all():
+        raise SimulationError(NOT_FINITE)
+    times, last = np.unique(times[::-1], return_index=True)  # at an event, a time comes twice
+    return times, np.transpose(columns)[::-1][last]
+
+
+@cache
+def _model_function(described: str, file: Path) -> Callable[[dict[str, float], float, int], Outputs]:
+    problem = Problem.model_validate_json(described)
+    assert problem.model
+    os.dup2(2, 1)  # what a model prints must not get into the JSON on stdout
+    if problem.model.fmu:
+        return _fmu_function(problem, file)
+    sys.path.insert(0, str(file.parent))
+    try:
+        defined = runpy.run_path(str(file))
+    except Exception as error:
+        raise InputError(f"{file}: this cannot be loaded: {type(error).__name__}: {error}. Correct it.") from None
+    if not callable(function := defined.get(name := (problem.model.python or "").rpartition(":")[2])):
+        functions = [name for name, value in defined.items() if callable(value)]
+        raise InputError(f"{file}: there is no function {name!r}. {suggest(name, functions)}")
+    return lambda values, tolerance, points: function(values)
+
+
+def _fmu_function(problem: Problem, file: Path) -> Callable[[dict[str, float], float, int], Outputs]:
+    """The FMU is given those of the variables and constants that it has. Every variable must be one."""
+    with needs_extra("fmu"):
+        import fmpy
+
+    assert problem.model
+    wanted, folder = problem.model.outputs, tempfile.TemporaryDirectory()
+    try:
+        description = fmpy.read_model_description(fmpy.extract(file, folder.name), validate=False)
+    except Exception as error:
+        raise InputError(f"{file}: this cannot be read as an FMU ({error}). Export it again.") from None
+    names = [variable.name for variable in description.modelVariables]
+    refuse(
+        file,
+        [
+            f"the FMU has no {name!r}. {suggest(name, names)}"
+            for name in [*problem.variables, *wanted]
+            if name not in names
+        ],
+    )
+
+    def simulate(values: dict[str, float], tolerance: float, points: int) -> Outputs:
+        result = fmpy.simulate_fmu(
+            folder.name,
+            model_description=description,
+            start_time=0.0,
+            stop_time=problem.duration,
+            output_interval=problem.duration / points,
+            relative_tolerance=tolerance,
+            start_values={
+                name: int(value) if value % 1 == 0 else value for name, value in values.items() if name in names
+            },
+            output=wanted,
+        )
+        return {"t": result["time"], **{name: result[name] for name in wanted}}
+
+    return simulate

@@ -1,0 +1,101 @@
+"""The default method: sample the whole box, refine from its best and most varied points, and widen if they disagree."""
+
+from itertools import combinations, product
+from math import prod
+
+import numpy as np
+
+from trimtab.design.evaluation import Evaluator, Outcome
+from trimtab.design.refinement import leap, refine
+from trimtab.search.swarm import particle_swarm
+
+_STARTS = 6
+"""Refinements in each round. If two basins are alike in size, a round misses one of them once in 64 times."""
+_ROUNDS = 3
+_SAME_COST = 3e-3
+_ROUGH = {True: 3e-4, False: 2e-3}
+"""The precision to which every start is refined, with sensitivities and without. The best two are then polished."""
+_PARTICLES, _SWARM_ROUNDS = 30, 25
+_ENUMERATED = 300
+
+
+def latin_hypercube(rng: np.random.Generator, count: int, dimensions: int) -> np.ndarray:
+    return (
+        rng.permuted(np.tile(np.arange(count), (dimensions, 1)), axis=1).T + rng.random((count, dimensions))
+    ) / count
+
+
+def multistart(evaluator: Evaluator, rng: np.random.Generator) -> None:
+    problem = evaluator.problem
+    options = [variable.options for variable in problem.variables.values()]
+    if all(options) and prod(options) <= min(_ENUMERATED, evaluator.most - 1):
+        evaluator.evaluate((np.array(list(product(*map(range, options)))) + 0.5) / options)
+        return
+    start = problem.position_of(problem.start)
+    # The engineer's own start is refined first, and alone, as it is so often in the right basin.
+    optima, tried = evaluator.each(lambda position: _descend(evaluator, position, []), [start]), [start]
+    optima = [leap(evaluator, optima[0])]
+    samples = evaluator.evaluate(latin_hypercube(rng, 16 + 6 * len(options), len(options)))
+    for done in range(1, _ROUNDS + 1):
+        tried += (starts := _varied_best(evaluator, samples, tried))
+        known = [optimum for optimum in optima if not optimum.failure]
+        optima += evaluator.each(lambda position, known=known: _descend(evaluator, position, known), starts)  # type: ignore[misc]
+        optima.sort(key=lambda optimum: optimum.rank)
+        runner_up = next((optimum for optimum in optima if optimum is not optima[0]), optima[0])
+        best = min(
+            evaluator.each(lambda optimum: _polish(evaluator, optimum), [optima[0], runner_up]), key=lambda o: o.rank
+        )
+        optima[0] = best
+        reached = sum(
+            o.feasible and o.cost - best.cost <= _SAME_COST * max(abs(best.cost), 1e-3 * evaluator.scale)
+            for o in optima
+        )
+        if reached >= max(3, len(optima) / 4):
+            return
+        if done == 2:  # few refinements end at the best, so the landscape is rugged or mostly infeasible
+            positions = rng.random((_PARTICLES, len(options)))
+            before = len(evaluator.outcomes)
+            particle_swarm(evaluator.scores, positions, _SWARM_ROUNDS, rng, evaluator.budget)
+            samples = evaluator.outcomes[before:]
+
+
+def _polish(evaluator: Evaluator, optimum: Outcome) -> Outcome:
+    return (
+        optimum
+        if optimum.failure
+        else refine(evaluator, evaluator.problem.position_of(leap(evaluator, optimum).design))
+    )
+
+
+def _varied_best(evaluator: Evaluator, samples: list[Outcome], tried: list[np.ndarray]) -> list[np.ndarray]:
+    """The best sample, and then each time the one that is furthest from all earlier starts, favouring better ones."""
+    ranked = sorted((sample for sample in samples if not sample.failure), key=lambda sample: sample.rank)
+    positions, starts = np.array([evaluator.problem.position_of(sample.design) for sample in ranked]), []
+    for _ in range(min(_STARTS, len(ranked))):
+        apart = np.linalg.norm(positions[:, None] - np.array([*tried, *starts]), axis=-1).min(axis=1)
+        starts.append(positions[np.argmax(apart * np.linspace(1, 0.3, len(ranked)) if starts else apart > 0)])
+    return starts
+
+
+def _descend(evaluator: Evaluator, start: np.ndarray, known: list[Outcome]) -> Outcome:
+    """Refines the continuous variables, and steps the others, one or two at a time, for as long as that helps."""
+    rough = _ROUGH[evaluator.simulation.has_slopes]
+    problem, best = evaluator.problem, refine(evaluator, start, known, precision=rough)
+    options = np.array([variable.options for variable in problem.variables.values()])
+    units = [sign * np.eye(len(options))[place] for place in np.flatnonzero(options > 1) for sign in (1, -1)]
+    moves = units + [a + b for a, b in combinations(units, 2) if (a + b).any() and len(units) <= 8]
+    seen = {tuple(outcome.design[options > 0]) for outcome in [best, *known]}
+    improved = not best.failure and not any(best is optimum for optimum in known)
+    while improved:
+        improved = False
+        for move in moves:
+            stride = 1
+            while True:
+                position = np.clip(problem.position_of(best.design) + stride * move / np.maximum(options, 1), 0, 1)
+                if (choice := tuple(problem.design_at(position)[options > 0])) in seen:
+                    break
+                seen.add(choice)
+                if (found := refine(evaluator, position, precision=rough)).rank[:2] >= best.rank[:2]:
+                    break
+                best, improved, stride = found, True, 2 * stride
+    return best

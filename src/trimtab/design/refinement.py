@@ -1,0 +1,119 @@
+"""Local refinement by SLSQP on the simulation's own slopes."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from trimtab.design.evaluation import Evaluator, Outcome
+
+_BACK_OFF = 1e-5
+"""How far inside a limit refinement aims, as a share of it, so that the verifying run agrees that it is kept."""
+_ITERATIONS = 50
+_SAME_BASIN = 0.03
+_PATIENCE = 5
+"""Refinement ends when this many simulations in a row gain next to nothing."""
+
+
+class _DoneError(Exception):
+    pass
+
+
+def _stalled(met: list[Outcome], progress: float) -> bool:
+    """Whether the newest outcomes all lie about as well as the best before them, and none is clearly better."""
+    before, recent = min(met[:-_PATIENCE], key=lambda each: each.rank), met[-_PATIENCE:]
+    gains = np.array([before.cost - outcome.cost for outcome in recent]) / (abs(before.cost) or 1)
+    return before.feasible and gains.max() < progress and np.median(gains) > -20 * progress
+
+
+def refine(
+    evaluator: Evaluator,
+    start: np.ndarray,
+    known: Sequence[Outcome] = (),
+    back_off: float = _BACK_OFF,
+    precision: float = 3e-6,
+) -> Outcome:
+    """The best outcome met from the position `start`, moving only the continuous variables.
+
+    Minimises a bound z on every piece of the cost. It gives up on coming near one of the `known` optima.
+    """
+    from scipy.optimize import minimize
+
+    problem = evaluator.problem
+    free = np.array([not variable.options for variable in problem.variables.values()])
+    optima, met = [(problem.position_of(optimum.design), optimum) for optimum in known], []
+
+    def position(point: tuple[float, ...]) -> np.ndarray:
+        whole = start.copy()
+        whole[free] = np.clip(point, 0, 1)
+        return whole
+
+    @lru_cache(8)
+    def outcome(point: tuple[float, ...]) -> Outcome:
+        if len(met) > _PATIENCE and _stalled(met, max(precision, 3e-5)):
+            raise _DoneError
+        met.append(evaluator.at(problem.design_at(position(point))))
+        return met[-1]
+
+    first = outcome(tuple(start[free]))
+    if first.failure or not free.any():
+        return first
+    # Slopes are measured against the cost at hand, so a start that is far off gets a second pass at a fitter scale.
+    point, scale = start[free], abs(first.cost) or evaluator.scale
+    bounded = np.r_[np.ones(len(first.costs)), np.zeros(len(first.excesses))]
+
+    def room(x: np.ndarray) -> np.ndarray:
+        found = outcome(tuple(x[:-1]))
+        return (
+            np.full(len(bounded), -1e3)
+            if found.failure
+            else np.r_[x[-1] - found.costs / scale, -back_off - found.excesses]
+        )
+
+    def room_slopes(x: np.ndarray) -> np.ndarray:
+        found, here = outcome(tuple(x[:-1])), position(tuple(x[:-1]))
+        for there, optimum in optima:
+            if np.abs(here - there).max() < _SAME_BASIN and found.rank >= optimum.rank:
+                met.append(optimum)
+                raise _DoneError
+        slopes = np.zeros((free.sum(), len(bounded))) if found.failure else evaluator.slopes(here, found, free)
+        return np.c_[-slopes.T / np.where(bounded, scale, 1)[:, None], bounded]
+
+    for _ in range(3):
+        try:
+            minimize(
+                lambda x: x[-1],
+                np.r_[point, outcome(tuple(point)).cost / scale],
+                jac=lambda x: np.eye(len(x))[-1],
+                bounds=[(0, 1)] * len(point) + [(None, None)],
+                constraints={"type": "ineq", "fun": room, "jac": room_slopes},
+                method="SLSQP",
+                options={"maxiter": _ITERATIONS, "ftol": precision},
+            )
+        except _DoneError:
+            break
+        best = min(met, key=lambda each: each.rank)
+        if not 0 < abs(best.cost) < scale / 10:
+            break
+        point, scale = problem.position_of(best.design)[free], abs(best.cost)
+    return min(met, key=lambda each: each.rank)
+
+
+def leap(evaluator: Evaluator, best: Outcome) -> Outcome:
+    """Tries each continuous variable at both of its bounds, and then all the moves that helped at once.
+
+    Where an objective ripples, slopes hide the slow trend of a variable that matters little.
+    """
+    problem = evaluator.problem
+    free = np.flatnonzero([not variable.options for variable in problem.variables.values()])
+    for _ in range(3):
+        here = problem.position_of(best.design)
+        moves = np.array(
+            [np.eye(len(here))[i] * (end - here[i]) for i in free for end in (0, 1) if abs(end - here[i]) > 0.1]
+        )
+        tried = evaluator.evaluate(here + moves) if len(moves) else []
+        if not (helped := [place for place, outcome in enumerate(tried) if outcome.rank[:2] < best.rank[:2]]):
+            break
+        together = evaluator.evaluate(np.clip([here + moves[helped].sum(axis=0)], 0, 1)) if len(helped) > 1 else []
+        best = min([*tried, *together], key=lambda outcome: outcome.rank)
+    return best
