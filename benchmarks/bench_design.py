@@ -89,7 +89,8 @@ def main(shared, seeds):
     from design_judge import Problem
 
     print(
-        "| Problem | Slowest command, s | Worst above best, % | Past a limit, % | Off the judge, % |\n|---|---|---|---|---|"
+        "| Problem | Slowest command, s | Worst above best, % | Past a limit, % | Off the judge, % |"
+        "\n|---|---|---|---|---|"
     )
     paths = {name: shared / "design" / f"{name}.toml" for name in BEST}
     for name, path in paths.items():

@@ -56,7 +56,8 @@ def prove(shared, out):
     for name, runways, result in results:
         if result.solve_seconds > 3 or (runways == 1 and result.flights >= 100):
             print(
-                f"  {name} on {runways}: {result.cost}, {result.status}, gap {result.gap_percent:.2f}%, {result.solve_seconds:.1f} s"
+                f"  {name} on {runways}: {result.cost}, {result.status}, "
+                f"gap {result.gap_percent:.2f}%, {result.solve_seconds:.1f} s"
             )
 
 
@@ -72,7 +73,8 @@ def banks(shared, out):
         (path := out / "banks.csv").write_bytes(arrivals_csv(np.random.default_rng(runways), 300, 33 * runways))
         short, long = (landing.solve(path, airport=airport, runways=runways, time_limit=limit) for limit in (5, 30))
         print(
-            f"banks on {runways}: {short.cost} in {short.solve_seconds:.1f} s, {long.cost} in {long.solve_seconds:.1f} s, {long.status}"
+            f"banks on {runways}: {short.cost} in {short.solve_seconds:.1f} s, "
+            f"{long.cost} in {long.solve_seconds:.1f} s, {long.status}"
         )
 
 

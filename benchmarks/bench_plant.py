@@ -26,8 +26,10 @@ def closed_loop(shared, out, name, method="auto", seed=0):
     trained = plant.train(log, log.with_name("plant.toml"), out, method=method, seed=int(seed))
     score = compare(PLANTS[name], out, log, PLANTS[name].trial_seeds)
     print(
-        f"{name}, {trained.method}, seed {seed}: claimed {trained.gain_percent}, measured {score['gain_percent']:.1f}%, "
-        f"past a limit {score['advisor']['violation_rate']:.1%}, safe {score['safe']}, trained in {trained.seconds:.0f} s"
+        f"{name}, {trained.method}, seed {seed}: claimed {trained.gain_percent}, "
+        f"measured {score['gain_percent']:.1f}%, "
+        f"past a limit {score['advisor']['violation_rate']:.1%}, safe {score['safe']}, "
+        f"trained in {trained.seconds:.0f} s"
     )
 
 
@@ -42,7 +44,8 @@ def large(out, columns=20):
             )
     states = [f"c{i}" for i in range(1, columns)]
     (spec := out / "plant.toml").write_text(
-        f'time = "time"\nperiod = "1s"\nminimize = "c1"\nstates = {states}\n[actions]\nc0 = {{ min = 0, max = 200, max_step = 5 }}'
+        f'time = "time"\nperiod = "1s"\nminimize = "c1"\nstates = {states}\n'
+        f"[actions]\nc0 = {{ min = 0, max = 200, max_step = 5 }}"
     )
     started = time.perf_counter()
     subprocess.run(
@@ -51,7 +54,8 @@ def large(out, columns=20):
     )
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
     print(
-        f"{log.stat().st_size / 1e9:.2f} GB, {columns} columns: {time.perf_counter() - started:.1f} s, {peak:.2f} GB at most"
+        f"{log.stat().st_size / 1e9:.2f} GB, {columns} columns: "
+        f"{time.perf_counter() - started:.1f} s, {peak:.2f} GB at most"
     )
 
 

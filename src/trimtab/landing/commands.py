@@ -53,10 +53,9 @@ def solve(
         raise InputError(f"The {method} method proves nothing. Drop --method or --prove.")
     traffic, _ = load(flights, runways, airport)
     output, rng = Output(out, ["schedule.csv"]), np.random.default_rng(check_seed(seed))
-    baseline = first_come_first_served(traffic)
+    baseline, history = first_come_first_served(traffic), report.History()
     if method == "auto":
         schedule, findings = _searched(traffic, baseline, prove, time_limit)
-        history = []
     else:
         budget = Budget(time_limit)
         schedule, history = (

@@ -31,7 +31,7 @@ class Allowance:
     binds: bool = True
 
     def waived(self) -> "Allowance":
-        """The same limit, for a column that advice cannot move, unless the user asked for less than the operators' rate."""
+        """For a column that advice cannot move. It still binds if the user asked for less than the operators' rate."""
         return replace(self, binds=self.rate < self.operators_rate)
 
     def excess(self, outputs: Any) -> Any:

@@ -84,7 +84,7 @@ def roll_out(world: World, policy: Policy, fence: Fence, logged: Array, surprise
 
 
 def roughness(setpoints: Any) -> Any:
-    """How much scaled setpoints, (cases, rows, setpoints), change pace from row to row, and half of how far they move."""
+    """How much scaled setpoints, (cases, rows, setpoints), change pace each row, plus half of how far they move."""
     moves = setpoints[:, 1:] - setpoints[:, :-1]
     return abs(moves[:, 1:] - moves[:, :-1]).sum(axis=-1).mean() + abs(moves).sum(axis=-1).mean() / 2
 

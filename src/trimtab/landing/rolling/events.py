@@ -32,7 +32,7 @@ class Event:
 
 
 def simulated_events(traffic: Traffic, rng: np.random.Generator) -> tuple[list[Event], set[int]]:
-    """The events, and the flights that go around whenever they first come to land. The table's targets are the truth."""
+    """The events, and the flights that go around at their first slot. The table's targets are the truth."""
     events = [
         Event(
             target - notice, flight, "appear" if notice == NOTICE else "estimate", target + round(rng.normal(0, error))
@@ -48,7 +48,7 @@ def simulated_events(traffic: Traffic, rng: np.random.Generator) -> tuple[list[E
 
 
 def read_events(path: str | Path, traffic: Traffic, form: TableFormat) -> list[Event]:
-    """A table with time, id, event and, optionally, target. Of flights that share an id, the nearest in time is meant."""
+    """A table with time, id, event and, optionally, target. A shared id means the flight nearest in time."""
     tables = open_tables(path, ["time", "id", "event", "target"], form)
     target = "target" if tables[0].find("target") else None
     cells = Cells(

@@ -16,7 +16,7 @@ _WIDTH, _HURRIED_WIDTH = 64, 4
 
 
 class Planner:
-    """`slots` holds each flight's runway and time. With `fcfs`, the flights that are not frozen always take FCFS's times."""
+    """`slots` holds each flight's runway and time. With `fcfs`, those not frozen always take FCFS's times."""
 
     def __init__(self, airport: Airport, fcfs: bool = False, budget: Budget | None = None) -> None:
         """Once `budget` is spent, plans are made in a hurry."""
@@ -63,7 +63,7 @@ def _pinned(traffic: Traffic, old: Schedule, pins: np.ndarray) -> Traffic:
 
 
 def _solved(traffic: Traffic, width: int) -> Schedule:
-    """Every flight gets a slot. If need be, the limits on shifts and on delay give way, but a pinned time never does."""
+    """Every flight gets a slot. If need be, the limits on shifts and on delay give way, but never a pinned time."""
     loose = replace(
         traffic, max_shift=None, latest=np.where(traffic.earliest == traffic.latest, traffic.latest, np.inf)
     )

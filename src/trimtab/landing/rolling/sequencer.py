@@ -38,7 +38,7 @@ class Sequencer:
 
     def update(self, flight: Mapping[str, Any]) -> None:
         """A flight appears, or its details change. The keys are the airport file's columns, and times have dates."""
-        if (column := self._airport.columns.id) not in flight:
+        if (column := self._airport.columns.id or "") not in flight:
             raise InputError(f"The flight has no {column!r}. Add its id under that key.")
         key = (name := str(flight[column]), self._attempts.get(name, 0))
         row = self._flights.get(key, {}) | dict(flight)

@@ -1,5 +1,6 @@
 """Traffic as the plain arrays that compiled loops take."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -76,24 +77,23 @@ def arrays_of(traffic: Traffic, chain: bool) -> Arrays:
         should_lead(traffic, before, flights) | (traffic.latest[before] < traffic.earliest[flights])
     )
     ordered = traffic.max_shift is not None  # places are counted over all runways, so landings are made in time order
-    numbers = (
-        traffic.earliest,
-        traffic.target,
-        due_times(traffic),
-        traffic.latest,
-        traffic.early_cost,
-        traffic.late_costs,
-    )
+    floats = partial(np.array, dtype=float, order="C")  # one layout, so that the loops compile once
     return Arrays(
-        *(np.array(values, float, order="C") for values in (*numbers, traffic.delay_steps)),
-        np.array(traffic.kind, np.int64),
-        np.array(traffic.allowed, order="C"),
-        np.array(traffic.separation, float, order="C"),
-        np.array(np.where(traffic.runway_gaps > 0, traffic.runway_gaps, 0.0 if ordered else -1.0), order="C"),
-        np.array(traffic.closures, float, order="C"),
-        (leads.astype(np.int64) << (SPAN - ages)).sum(axis=1),
-        np.argsort(traffic.arrival_order),
-        len(traffic) if traffic.max_shift is None else traffic.max_shift,
-        alike_runways(traffic),
-        chain,
-    )  # type: ignore[call-arg]
+        earliest=floats(traffic.earliest),
+        target=floats(traffic.target),
+        due=floats(due_times(traffic)),
+        latest=floats(traffic.latest),
+        early_cost=floats(traffic.early_cost),
+        late_costs=floats(traffic.late_costs),
+        delay_steps=floats(traffic.delay_steps),
+        kind=np.array(traffic.kind, np.int64),
+        allowed=np.array(traffic.allowed, order="C"),
+        separation=floats(traffic.separation),
+        runway_gaps=floats(np.where(traffic.runway_gaps > 0, traffic.runway_gaps, 0.0 if ordered else -1.0)),
+        closures=floats(traffic.closures),
+        after=(leads.astype(np.int64) << (SPAN - ages)).sum(axis=1),
+        rank=np.argsort(traffic.arrival_order),
+        max_shift=len(traffic) if traffic.max_shift is None else traffic.max_shift,
+        alike_runways=alike_runways(traffic),
+        chain=bool(chain),
+    )

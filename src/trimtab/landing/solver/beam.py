@@ -16,7 +16,7 @@ OVERRUN = 1e6
 """The cost of a unit of time past a flight's latest, in the largest rate. The search always ends with a schedule."""
 _TIGHT = 1e-7
 _FLIGHT, _RUNWAY, _KIND, _TIME, _PRICE, _SOONEST = range(6)
-"""A tail's columns. The price is what each unit of time would cost in landing that flight earlier, down to its soonest."""
+"""A tail's columns. The price is the cost per unit of landing that flight earlier, down to its soonest."""
 _STUCK = np.inf
 _LOOKAHEAD = 14
 
@@ -115,7 +115,7 @@ def _land(
 
 @inlined
 def _summarise(a: Arrays, tail: Any, last: int, idle: float, ends: Any) -> int:
-    """Writes each runway's last kind, time, price and soonest time into `ends`. Returns a hash of what rivals must share."""
+    """Writes each runway's last kind, time, price and soonest into `ends`. Returns a hash that rivals share."""
     for runway in range(len(ends)):
         ends[runway, 0], ends[runway, 1], ends[runway, 2], ends[runway, 3] = -1.0, idle, 0.0, idle
     seen, key = 0, 0

@@ -68,7 +68,7 @@ def solve_exactly(traffic: Traffic, seconds: float, cutoff: float = np.inf) -> E
         programme.variable(early - origin, late - origin) for early, late in zip(t.earliest, t.latest, strict=True)
     ]
     # Among runways that are alike, the k-th flight need never use one beyond the k-th.
-    usable = t.allowed & (np.tri(*t.allowed.shape, dtype=bool) | (not alike_runways(t)))
+    usable = t.allowed & ((np.tri(*t.allowed.shape) > 0) | (not alike_runways(t)))
     uses = [[programme.variable(0, float(may), whole=True) for may in row] for row in usable]
     for i, time in enumerate(times):
         programme.at_least(dict.fromkeys(uses[i], 1.0), 1, 1)

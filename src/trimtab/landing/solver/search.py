@@ -1,4 +1,4 @@
-"""The anytime search: split the flights at their lulls, improve the blocks on every core, and merge those that clash."""
+"""The anytime search: split the flights at lulls, improve the blocks on every core, and merge those that clash."""
 
 import os
 import threading
@@ -16,6 +16,7 @@ from trimtab.landing.traffic import Schedule, Traffic
 from trimtab.search.budget import Budget
 
 _UNASKED_PROOF_SECONDS = 0.7
+_MOST_PROOFS = 12
 _GO_ON = np.zeros(1, bool)
 
 
@@ -129,7 +130,7 @@ class _Run:
         if not all(block.feasible for block in unproved):
             return None
         self.proof_budget = self.proof_budget or Budget(max(min(_UNASKED_PROOF_SECONDS, self.budget.left), 1e-9))
-        proving = [block for block in unproved if block.exhausted and not block.running and block.proofs < 12]
+        proving = [block for block in unproved if block.exhausted and not block.running and block.proofs < _MOST_PROOFS]
         return (
             min(proving, key=lambda block: (block.proofs, len(block.traffic)))
             if proving and not self.proof_budget.spent
@@ -151,10 +152,9 @@ class _Run:
         if not any(block is other for other in self.blocks):
             return  # it was merged while this step ran
         if step.schedule and self.traffic.max_shift is not None and not _within_shift(block.traffic, step.schedule):
-            step, block.proofs = (
-                replace(step, schedule=None),
-                12 if step.bound >= penalised_cost(block.traffic, step.schedule.time) - 1e-4 else block.proofs,
-            )
+            if step.bound >= penalised_cost(block.traffic, step.schedule.time) - 1e-4:
+                block.proofs = _MOST_PROOFS  # the programme is solved, and its bound can rise no further
+            step = replace(step, schedule=None)
         if block.note(step):
             if len(clashes := self._clashes(block)):
                 self._merge(min(clashes.min(), block.flights.start), max(clashes.max() + 1, block.flights.stop))
@@ -163,9 +163,8 @@ class _Run:
                     block.schedule.runway,
                     block.schedule.time,
                 )
-        self.budget.report(
-            f"Cost {self.traffic.costs(self.schedule.time).sum():,.2f}, at least {sum(b.bound for b in self.blocks):,.2f}"
-        )
+        cost, bound = self.traffic.costs(self.schedule.time).sum(), sum(each.bound for each in self.blocks)
+        self.budget.report(f"Cost {cost:,.2f}, at least {bound:,.2f}")
 
     def _clashes(self, block: Block) -> np.ndarray:
         """The other flights that the block's own schedule comes too close to."""
