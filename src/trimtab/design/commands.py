@@ -67,8 +67,7 @@ def optimize(
     method = choose("method", method, METHODS)
     most = SIMULATIONS[method] if simulations is None else simulations
     simulation, output = _searchable(problem, most), Output(out, ["evaluations.csv"])
-    with workers_at(scheduler) as workers:
-        journal = Journal(output.folder, simulation.source.fingerprint)
+    with workers_at(scheduler) as workers, Journal(output.folder, simulation.source.fingerprint) as journal:
         evaluator = Evaluator(simulation, budget, most, workers, journal)
         history = search(method, evaluator, searching)
         after, before = best_verified(evaluator), Verified.if_possible(simulation, simulation.problem.start)

@@ -102,7 +102,7 @@ class Evaluator:
         return Outcome(design, np.array(found[0]), np.array(found[1]), seconds=self.budget.elapsed)
 
     def slopes(self, position: np.ndarray, outcome: Outcome, free: np.ndarray) -> np.ndarray:
-        """(free variables, costs and excesses): their slopes by position, from sensitivities or else from differences."""
+        """(free variables, costs and excesses): slopes by position, from sensitivities or else differences."""
         steps = np.where(position > 0.5, -_DIFFERENCE, _DIFFERENCE)
         if self.simulation.has_slopes:
             self._charge()

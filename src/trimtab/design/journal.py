@@ -5,7 +5,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from trimtab.files.errors import InputError
+from trimtab.files.errors import InputError, NoAnswerError
 from trimtab.search.budget import log
 
 NAME = "unfinished.jsonl"
@@ -33,6 +33,16 @@ class Journal:
         self._file.truncate(len(content) - len(torn) if self._answers else 0)
         self._file.write(b"" if self._answers else header.encode() + b"\n")
 
+    def __enter__(self) -> "Journal":
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        """A run that found no answer is over. Its failures must not be replayed once their cause is mended."""
+        if self._path:
+            self._file.close()
+        if isinstance(error, NoAnswerError):
+            self.finish()
+
     def get(self, question: str) -> Any:
         return self._answers.get(question)
 
@@ -45,5 +55,4 @@ class Journal:
     def finish(self) -> None:
         """Once the result is written there is nothing to resume, and a model's other files may change unseen."""
         if self._path:
-            self._file.close()
             self._path.unlink()

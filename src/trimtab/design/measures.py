@@ -53,7 +53,8 @@ def measure(kind: str, arguments: np.ndarray, edges: np.ndarray) -> float:
 
 def in_window(edges: np.ndarray, window: np.ndarray) -> np.ndarray:
     """Which panels lie between a start and an end, either of which may be left out."""
-    middles, (start, end) = (edges[:-1] + edges[1:]) / 2, (*window, *(-np.inf, np.inf)[len(window) :])
+    middles = (edges[:-1] + edges[1:]) / 2
+    start, end = np.r_[window, [-np.inf, np.inf][len(window) :]]
     return (middles > start) & (middles < end)
 
 

@@ -1,5 +1,6 @@
 """The default method: sample the whole box, refine from its best and most varied points, and widen if they disagree."""
 
+from functools import partial
 from itertools import combinations, product
 from math import prod
 
@@ -39,7 +40,7 @@ def multistart(evaluator: Evaluator, rng: np.random.Generator) -> None:
     for done in range(1, _ROUNDS + 1):
         tried += (starts := _varied_best(evaluator, samples, tried))
         known = [optimum for optimum in optima if not optimum.failure]
-        optima += evaluator.each(lambda position, known=known: _descend(evaluator, position, known), starts)  # type: ignore[misc]
+        optima += evaluator.each(partial(_descend, evaluator, known=known), starts)
         optima.sort(key=lambda optimum: optimum.rank)
         runner_up = next((optimum for optimum in optima if optimum is not optima[0]), optima[0])
         best = min(
@@ -70,7 +71,8 @@ def _polish(evaluator: Evaluator, optimum: Outcome) -> Outcome:
 def _varied_best(evaluator: Evaluator, samples: list[Outcome], tried: list[np.ndarray]) -> list[np.ndarray]:
     """The best sample, and then each time the one that is furthest from all earlier starts, favouring better ones."""
     ranked = sorted((sample for sample in samples if not sample.failure), key=lambda sample: sample.rank)
-    positions, starts = np.array([evaluator.problem.position_of(sample.design) for sample in ranked]), []
+    positions = np.array([evaluator.problem.position_of(sample.design) for sample in ranked])
+    starts: list[np.ndarray] = []
     for _ in range(min(_STARTS, len(ranked))):
         apart = np.linalg.norm(positions[:, None] - np.array([*tried, *starts]), axis=-1).min(axis=1)
         starts.append(positions[np.argmax(apart * np.linspace(1, 0.3, len(ranked)) if starts else apart > 0)])

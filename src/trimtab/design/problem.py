@@ -176,8 +176,8 @@ class Problem(Settings):
         if self.model and (self.states or self.coordinates):
             raise ValueError("[model] takes the place of [states] and [coordinates]. Keep one or the other")
         for key, used, known in [
-            *((f"conditions.{name}", values, list(self.constants)) for name, values in self.conditions.items()),
-            ("tolerances", self.tolerances, [*self.variables, *self.constants]),
+            *((f"conditions.{name}", list(values), list(self.constants)) for name, values in self.conditions.items()),
+            ("tolerances", list(self.tolerances), [*self.variables, *self.constants]),
         ]:
             if unknown := [name for name in used if name not in known]:
                 raise ValueError(f"{key} has {unknown[0]!r}, which it cannot vary. {suggest(unknown[0], known)}")

@@ -41,7 +41,8 @@ def refine(
 
     problem = evaluator.problem
     free = np.array([not variable.options for variable in problem.variables.values()])
-    optima, met = [(problem.position_of(optimum.design), optimum) for optimum in known], []
+    optima = [(problem.position_of(optimum.design), optimum) for optimum in known]
+    met: list[Outcome] = []
 
     def position(point: tuple[float, ...]) -> np.ndarray:
         whole = start.copy()

@@ -15,7 +15,7 @@ from trimtab.report.page import Grid, Page, Section, shown
 
 def _footnote(problem: Problem) -> str:
     if not problem.model:
-        return "The figures come from a second simulation by LSODA, a thousand times tighter, stepping to every switching time."
+        return "The figures come from a second, far tighter simulation by LSODA, stepping to every switching time."
     if problem.model.fmu:
         return (
             "The figures come from a second run of the FMU, with a tighter tolerance and ten times the output points."
@@ -88,7 +88,10 @@ def compared_page(evaluators: dict[str, Evaluator], result: Compared) -> Page:
             "The best feasible objective so far", "simulations", "", traces, layout={"xaxis": LOG_AXIS, "height": 380}
         ),
     ]
-    verdict = f"Each method was allowed {most:,.0f} simulations. The default counts a run for slopes as one, and stops when it is done."
+    verdict = (
+        f"Each method was allowed {most:,.0f} simulations. "
+        "The default counts a run for slopes as one, and stops when it is done."
+    )
     return Page(
         f"Methods compared on {problem.title}", verdict, "neutral", {}, [Section("Results", parts)], _footnote(problem)
     )
@@ -113,7 +116,8 @@ def _variables(problem: Problem, result: Optimized) -> Section:
     return Section(
         "Design",
         [
-            "A variable that sits on a bound might do better beyond it. A nudge is a twentieth of the range, or the next choice.",
+            "A variable that sits on a bound might do better beyond it. "
+            "A nudge is a twentieth of the range, or the next choice.",
             Grid(
                 [
                     "Variable",
@@ -136,7 +140,8 @@ def _variables(problem: Problem, result: Optimized) -> Section:
 def _conditions(result: Simulated) -> Section:
     rows = list(result.conditions.items())
     return Section(
-        "Operating conditions", ["The charts show the worst.", Grid(["Condition", "Objective"], rows)] if rows else []
+        "Operating conditions",
+        ["The charts show the one with the worst objective.", Grid(["Condition", "Objective"], rows)] if rows else [],
     )
 
 

@@ -37,8 +37,11 @@ class Robustness(BaseModel):
 
     def __str__(self) -> str:
         return (
-            f"Within the tolerances, the objective runs from {shown(self.best_objective)} to {shown(self.worst_objective)}, "
+            f"Within the tolerances, the objective runs from {shown(self.best_objective)} "
+            f"to {shown(self.worst_objective)}, "
             f"and {self.keep_limits_percent:.0f}% of {self.samples} samples keep every limit."
+            + (f" The worst is {self.worst_excess_percent:.3g}% past one." if self.worst_excess_percent > 1e-4 else "")
+            + (f" {self.failed} could not be simulated." if self.failed else "")
         )
 
 

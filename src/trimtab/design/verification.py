@@ -24,10 +24,8 @@ class Verified:
     @staticmethod
     def of(simulation: Simulation, design: np.ndarray) -> "Verified":
         runs = simulation.verify(design)
-        return Verified(
-            Outcome(design, *(np.concatenate([getattr(run, part) for run in runs]) for part in ("costs", "excesses"))),
-            runs,
-        )
+        costs, excesses = np.concatenate([run.costs for run in runs]), np.concatenate([run.excesses for run in runs])
+        return Verified(Outcome(design, costs, excesses), runs)
 
     @staticmethod
     def if_possible(simulation: Simulation, design: np.ndarray) -> "Verified | None":
@@ -69,6 +67,7 @@ def best_verified(evaluator: Evaluator) -> Verified:
     if not checked:
         reason = next(iter(evaluator.failures), "none could be verified")
         raise NoAnswerError(
-            f"{evaluator.simulation.source.path}: no design could be simulated, because {reason}. Check the model and the bounds."
+            f"{evaluator.simulation.source.path}: no design could be simulated, because {reason}. "
+            "Check the model and the bounds."
         )
     return min(checked, key=lambda verified: verified.outcome.rank)
