@@ -40,9 +40,13 @@ class Budget:
         """How far a run has come, by its work or by its time, whichever is further."""
         return min(max(done / planned, self.elapsed / self.limit), 1.0)
 
+    @property
+    def report_due(self) -> bool:
+        return self.elapsed - self._reported >= 2
+
     def report(self, message: str) -> None:
         """Log `message`, unless another was logged in the last two seconds."""
-        if self.elapsed - self._reported >= 2:
+        if self.report_due:
             self._reported = self.elapsed
             log.info(message)
 

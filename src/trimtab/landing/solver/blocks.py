@@ -56,6 +56,7 @@ class Block:
     exhausted: bool = False
     proofs: int = 0
     running: int = 0
+    merged: bool = False
     cost: float = field(init=False)
     _arrays: Arrays | None = None
     _pricing: pricing.Pricing | None = None

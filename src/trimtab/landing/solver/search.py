@@ -85,6 +85,7 @@ class _Run:
         self.traffic, self.schedule, self.prove, self.budget = traffic, schedule, prove, budget
         self.chain, self.reach = is_chain(traffic.separation), max(traffic.separation.max(), traffic.runway_gaps.max())
         self.stop, self.proof_budget = np.zeros(1, bool), budget if prove else None
+        self.turns: list[Block] = []
         cuts = self._lulls()
         self.blocks = [self._block(start, end) for start, end in zip([0, *cuts], [*cuts, len(traffic)], strict=True)]
 
@@ -122,20 +123,28 @@ class _Run:
                 self.stop[0] = True
 
     def _next(self) -> Block | None:
-        """The open block with the least work done on it. Searching comes before proving."""
-        unproved = [block for block in self.blocks if not block.proved]
-        searching = [block for block in unproved if not block.exhausted and not (block.running and block.timed)]
-        if searching:
-            return min(searching, key=lambda block: (block.running, block.steps, -block.cost))
-        if not all(block.feasible for block in unproved):
-            return None
-        self.proof_budget = self.proof_budget or Budget(max(min(_UNASKED_PROOF_SECONDS, self.budget.left), 1e-9))
-        proving = [block for block in unproved if block.exhausted and not block.running and block.proofs < _MOST_PROOFS]
-        return (
-            min(proving, key=lambda block: (block.proofs, len(block.traffic)))
-            if proving and not self.proof_budget.spent
-            else None
-        )
+        """Open blocks take turns, those with the least work done on them first. Searching comes before proving."""
+        for _ in range(2):
+            while self.turns:
+                block = self.turns.pop()
+                if not (block.merged or block.proved) and (self._searchable(block) or self._provable(block)):
+                    return block
+            unproved = [block for block in self.blocks if not block.proved]
+            self.turns = [block for block in unproved if self._searchable(block)]
+            if not self.turns and all(block.feasible for block in unproved):
+                self.proof_budget = self.proof_budget or Budget(
+                    max(min(_UNASKED_PROOF_SECONDS, self.budget.left), 1e-9)
+                )
+                self.turns = [block for block in unproved if self._provable(block)]
+            self.turns.sort(key=lambda block: (block.running, block.proofs, block.steps, -block.cost), reverse=True)
+        return None
+
+    def _searchable(self, block: Block) -> bool:
+        return not block.exhausted and not (block.running and block.timed)
+
+    def _provable(self, block: Block) -> bool:
+        in_time = self.proof_budget is not None and not self.proof_budget.spent
+        return in_time and block.exhausted and block.feasible and not block.running and block.proofs < _MOST_PROOFS
 
     def _submit(self, threads: ThreadPoolExecutor, block: Block) -> Future[Step]:
         block.running += 1
@@ -149,8 +158,8 @@ class _Run:
 
     def _finish(self, block: Block, step: Step) -> None:
         block.running -= 1
-        if not any(block is other for other in self.blocks):
-            return  # it was merged while this step ran
+        if block.merged:
+            return
         if step.schedule and self.traffic.max_shift is not None and not _within_shift(block.traffic, step.schedule):
             if step.bound >= penalised_cost(block.traffic, step.schedule.time) - 1e-4:
                 block.proofs = _MOST_PROOFS  # the programme is solved, and its bound can rise no further
@@ -163,8 +172,9 @@ class _Run:
                     block.schedule.runway,
                     block.schedule.time,
                 )
-        cost, bound = self.traffic.costs(self.schedule.time).sum(), sum(each.bound for each in self.blocks)
-        self.budget.report(f"Cost {cost:,.2f}, at least {bound:,.2f}")
+        if self.budget.report_due:
+            cost, bound = self.traffic.costs(self.schedule.time).sum(), sum(each.bound for each in self.blocks)
+            self.budget.report(f"Cost {cost:,.2f}, at least {bound:,.2f}")
 
     def _clashes(self, block: Block) -> np.ndarray:
         """The other flights that the block's own schedule comes too close to."""
@@ -184,6 +194,8 @@ class _Run:
     def _merge(self, start: int, end: int) -> None:
         inside = [block for block in self.blocks if block.flights.start < end and block.flights.stop > start]
         place = next(place for place, block in enumerate(self.blocks) if block is inside[0])
+        for block in inside:
+            block.merged = True
         bound = sum(min(block.bound, block.cost) for block in inside)
         self.blocks[place : place + len(inside)] = [
             self._block(inside[0].flights.start, inside[-1].flights.stop, bound)
