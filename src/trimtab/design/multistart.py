@@ -42,15 +42,12 @@ def multistart(evaluator: Evaluator, rng: np.random.Generator) -> None:
         known = [optimum for optimum in optima if not optimum.failure]
         optima += evaluator.each(partial(_descend, evaluator, known=known), starts)
         optima.sort(key=lambda optimum: optimum.rank)
-        runner_up = next((optimum for optimum in optima if optimum is not optima[0]), optima[0])
-        best = min(
-            evaluator.each(lambda optimum: _polish(evaluator, optimum), [optima[0], runner_up]), key=lambda o: o.rank
-        )
-        optima[0] = best
         reached = sum(
-            o.feasible and o.cost - best.cost <= _SAME_COST * max(abs(best.cost), 1e-3 * evaluator.scale)
+            o.feasible and o.cost - optima[0].cost <= _SAME_COST * max(abs(optima[0].cost), 1e-3 * evaluator.scale)
             for o in optima
         )
+        runner_up = next((optimum for optimum in optima if optimum is not optima[0]), optima[0])
+        evaluator.each(lambda optimum: _polish(evaluator, optimum), [optima[0], runner_up])
         if reached >= max(3, len(optima) / 4):
             return
         if done == 2:  # few refinements end at the best, so the landscape is rugged or mostly infeasible

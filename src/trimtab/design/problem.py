@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
 from trimtab.files import limits
 from trimtab.files.errors import suggest
-from trimtab.files.settings import AnyCase, Bounds, Duration, Settings
+from trimtab.files.settings import AnyCase, Bounds, Duration, Goal, Settings
 
 Formula = Annotated[str, BeforeValidator(lambda value: repr(value) if type(value) in (int, float) else value)]
 """An expression, or a plain number."""
@@ -149,12 +149,10 @@ class Energies(Settings):
     dissipation: Formula = "0"
 
 
-class Problem(Settings):
+class Problem(Goal):
     title: str | None = None
     note: str | None = None
     duration: float = Field(gt=0)
-    minimize: str | None = None
-    maximize: str | None = None
     variables: dict[str, Variable] = Field({}, max_length=limits.VARIABLES)
     constants: dict[str, float] = {}
     signals: dict[str, Formula] = {}
@@ -191,15 +189,6 @@ class Problem(Settings):
                 raise ValueError(f"the name {name!r} has two meanings (t and pi are built in). Rename one")
             seen.add(name)
         return self
-
-    @property
-    def objective(self) -> str:
-        return self.minimize or self.maximize or ""
-
-    @property
-    def sign(self) -> float:
-        """What the objective is multiplied by, so that lower is better."""
-        return 1.0 if self.maximize is None else -1.0
 
     @property
     def parameters(self) -> list[str]:

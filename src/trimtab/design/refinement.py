@@ -39,7 +39,8 @@ def refine(
     """
     from scipy.optimize import minimize
 
-    problem = evaluator.problem
+    # SLSQP may stop as far past a constraint as its precision, so it aims at least that far inside.
+    problem, back_off = evaluator.problem, max(back_off, precision)
     free = np.array([not variable.options for variable in problem.variables.values()])
     optima = [(problem.position_of(optimum.design), optimum) for optimum in known]
     met: list[Outcome] = []

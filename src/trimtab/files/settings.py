@@ -78,6 +78,22 @@ class Settings(BaseModel):
         return {fields[key]: value for key, value in table.items()}
 
 
+class Goal(Settings):
+    """A file with an objective."""
+
+    minimize: str | None = None
+    maximize: str | None = None
+
+    @property
+    def objective(self) -> str:
+        return self.minimize or self.maximize or ""
+
+    @property
+    def sign(self) -> float:
+        """What the objective is multiplied by, so that lower is better."""
+        return 1.0 if self.maximize is None else -1.0
+
+
 class Bounds(Settings):
     """A `min`, a `max` or both."""
 

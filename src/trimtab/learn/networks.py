@@ -1,6 +1,6 @@
-"""The networks that learners take as arguments, and their weights as named arrays."""
+"""The networks that learners take as arguments."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -51,12 +51,3 @@ class MLP:
 def duplicate(tree: Tree) -> Tree:
     """A copy with memory of its own, as a target network needs."""
     return jax.tree.map(lambda leaf: jax.device_put(np.array(leaf)), tree)
-
-
-def named_weights(tree: Any) -> dict[str, np.ndarray]:
-    return {jax.tree_util.keystr(path): np.asarray(leaf) for path, leaf in jax.tree.leaves_with_path(tree)}
-
-
-def with_weights(tree: Tree, weights: Mapping[str, np.ndarray]) -> Tree:
-    """`tree` with every array replaced by its namesake from `named_weights`."""
-    return jax.tree.map_with_path(lambda path, _: jax.device_put(weights[jax.tree_util.keystr(path)]), tree)

@@ -17,11 +17,11 @@ from trimtab.plant.spec import Spec
 from trimtab.report.result import Output
 from trimtab.search.budget import Budget, check_seed, log
 
-_MINUTES = 14 * 24 * 60
+_MINUTES = 7 * 24 * 60
 
 
 def demo(out: str | Path, *, seed: int = 0, time_limit: float | None = None) -> Trained:
-    """Write two weeks of the boiler's log and its spec into `out`, and train an advisor there."""
+    """Write a week of the boiler's log and its spec into `out`, and train an advisor there."""
     out, budget, rng = Path(out), Budget(time_limit), np.random.default_rng(check_seed(seed))
     output = Output(out, [MODEL_FILE])
     rows = operate(seed, _MINUTES).write_csv(float_precision=3, datetime_format="%Y-%m-%d %H:%M:%S")

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from trimtab.files.format import TableFormat
-from trimtab.files.settings import Bounds, Duration, Settings
+from trimtab.files.settings import Bounds, Duration, Goal, Settings
 
 
 class Action(Settings):
@@ -64,11 +64,9 @@ class LongLayout(Settings):
     quality: str | None = None
 
 
-class Spec(TableFormat):
+class Spec(TableFormat, Goal):
     time: str
     period: Duration
-    minimize: str | None = None
-    maximize: str | None = None
     disturbances: list[str] = []
     states: list[str] = []
     load: str | None = None
@@ -98,15 +96,6 @@ class Spec(TableFormat):
     @property
     def load_column(self) -> str | None:
         return self.load or next(iter(self.disturbances), None)
-
-    @property
-    def objective(self) -> str:
-        return self.minimize or self.maximize or ""
-
-    @property
-    def sign(self) -> float:
-        """What the objective is multiplied by, so that lower is better."""
-        return 1.0 if self.maximize is None else -1.0
 
     @property
     def input_count(self) -> int:

@@ -13,7 +13,8 @@ from trimtab.files.stored import model_bytes, read_model
 from trimtab.landing.paper.environments import FEATURES, OrderingEnvironment, TimingEnvironment
 from trimtab.landing.paper.windows import WINDOW, Windows
 from trimtab.learn import ddpg
-from trimtab.learn.networks import MLP, Network, named_weights, with_weights
+from trimtab.learn.networks import MLP, Network
+from trimtab.learn.packing import pack, unpack
 
 _KIND, _VERSION = "landing policy", 1
 _WIDTH = 64
@@ -105,12 +106,12 @@ class Policy:
         return env.times.reshape(-1, count, size)
 
     def to_bytes(self) -> bytes:
-        return model_bytes(_KIND, _VERSION, {"method": self.method, "window": self.window}, named_weights(self.network))
+        arrays: dict[str, np.ndarray] = {}
+        return model_bytes(_KIND, _VERSION, pack(self, arrays), arrays)
 
     @staticmethod
     def load(path: str | Path, method: str) -> "Policy":
-        description, weights = read_model(path, _KIND, _VERSION)
-        if description["method"] != method:
-            raise InputError(f"{path}: this is a {description['method']} policy. Train one with --method {method}.")
-        blank = Policy.untrained(method, np.random.default_rng(0))
-        return Policy(method, with_weights(blank.network, weights), description["window"])
+        policy = unpack(*read_model(path, _KIND, _VERSION), [Policy, NextToLand, PairNetwork, MLP])
+        if policy.method != method:
+            raise InputError(f"{path}: this is a {policy.method} policy. Train one with --method {method}.")
+        return policy
