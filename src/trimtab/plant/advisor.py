@@ -109,7 +109,10 @@ class Advisor:
         wish = np.where(
             np.isfinite(view.wish) & (view.wish != scaled[-1, : len(names)]), self.profile.unscaled(view.wish), now
         )
-        advised, heading = self._fence.move(rows[-1], wish), self.profile.unscaled(view.heading)
+        advised, heading = (
+            self._fence.move(rows[-1], wish, self.model.policy.stepwise),
+            self.profile.unscaled(view.heading),
+        )
         if stranded := self._stranded(now, advised):
             return Advice(**known, setpoints=known["current"], abstained=True, reasons=stranded)
         place = self.spec.output_places[0]

@@ -46,6 +46,9 @@ class Entry:
 class Contest:
     """Everything is fitted on the earlier part of the log, and judged on the later."""
 
+    thorough = False
+    """Whether BCQ, which is slow, gets its full training and further tries. It does when it is asked for by name."""
+
     def __init__(
         self, data: Dataset, rng: np.random.Generator, budget: Budget, start: Model | None = None, ensemble: bool = True
     ) -> None:
@@ -109,8 +112,11 @@ class Contest:
 
     def _fit_safely(self, entry: Entry, model: Model, data: Dataset, proving: Proving, budget: Budget) -> Entry:
         """A policy that its trial finds too near a limit is tuned again, with the limit moved in by the shortfall."""
-        for _ in range(_TRIES if model is proving.world.model and entry.name != "bcq" else 1):
-            margins = entry.margins + (entry.trial.shortfalls(self.limits) if entry.trial else 0)
+        worth_retrying = self.thorough if entry.name == "bcq" else model is proving.world.model
+        for _ in range(_TRIES if worth_retrying else 1):
+            # BCQ keeps a rate past the moved limit, not a distance from it, and so falls back further than it is told.
+            shortfalls = entry.trial.shortfalls(self.limits) if entry.trial else 0
+            margins = entry.margins + shortfalls * (0.5 if entry.name == "bcq" else 1)
             policy, history = self._fit(entry.name, model, data, budget.share(0.7), entry.policy, margins)
             entry = Entry(entry.name, policy, trial := proving.run(policy), entry.history or history, margins)
             if trial.keeps(self.limits):
@@ -156,14 +162,8 @@ class Contest:
     ) -> tuple[Policy, History]:
         effort = _FURTHER if start else 1.0
         if method == "bcq":
-            return fit_bcq(
-                start if isinstance(start, BCQPolicy) else BCQPolicy.untrained(data, self.rng),
-                data,
-                self.limits,
-                self.rng,
-                budget,
-                effort,
-            )
+            first = start if isinstance(start, BCQPolicy) else BCQPolicy.untrained(data, self.rng)
+            return fit_bcq(first, data, self.limits, margins, self.rng, budget, effort * (1 if self.thorough else 0.5))
         if isinstance(start, SteeredPolicy):
             usual, reach = support(data)
             policy = replace(start, model=model, usual=usual, reach=reach)

@@ -83,7 +83,7 @@ class Fence:
             aim = xp.where((aim > start) & (aim < end), xp.clip(xp.where(upper, end, start), low, high), aim)
         return aim
 
-    def move(self, row: Any, wish: Any) -> Any:
+    def move(self, row: Any, wish: Any, stepwise: bool = False) -> Any:
         """The next setpoints after `row`: one step towards the aim, stopping short of a band that it cannot clear."""
         xp, now, aim = wish.__array_namespace__(), row[..., : len(self.by_load)], self.aim(row, wish)
         moved = xp.clip(aim, now - self.step, now + self.step)
@@ -95,7 +95,7 @@ class Fence:
             rising = (now <= start + rounding) & (moved > start) & (moved < end - rounding)
             falling = (now >= end - rounding) & (moved < end) & (moved > start + rounding)
             moved = xp.where(rising, xp.maximum(start, now), xp.where(falling, xp.minimum(end, now), moved))
-        return xp.where((xp.abs(aim - now) < self.deadband) & (self.aim(row, now) == now), now, moved)
+        return xp.where((xp.abs(aim - now) < self.deadband * (not stepwise)) & (self.aim(row, now) == now), now, moved)
 
 
 def _bands(forbidden: list[Band], holes: list[Band]) -> list[Band]:

@@ -39,6 +39,7 @@ def learn(usable: Usable, method: str, rng: np.random.Generator, budget: Budget)
     data = replace(usable.data, window=choose_window(usable.data, rng))
     log.info(f"{len(data):,} complete rows. The plant's response is looked for over {data.window} rows")
     contest = Contest(data, rng, budget, ensemble=method == "ensemble" or budget.left >= 2 * _STAGE_SECONDS)
+    contest.thorough = method == "bcq"
     entries = _enter_all(contest) if method == "auto" else [contest.enter(method, budget.share(1 / 1.5))]
     return conclude(contest, entries, usable)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -19,6 +19,9 @@ CHATTER_COST = 0.15
 
 
 class Policy(Protocol):
+    stepwise: ClassVar[bool]
+    """Whether its wishes are single steps rather than destinations. Small steps add up, so none is dropped."""
+
     @property
     def window(self) -> int: ...
 
@@ -29,6 +32,7 @@ class Policy(Protocol):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Hold:
+    stepwise: ClassVar[bool] = False
     setpoints: int = field(metadata=STATIC)
     window: int = field(default=1, metadata=STATIC)
 
@@ -68,7 +72,7 @@ def roll_out(world: World, policy: Policy, fence: Fence, logged: Array, surprise
 
     def step(rows: Array, coming: tuple[Array, Array]) -> tuple[Array, Any]:
         row, noise = coming
-        setpoints = fence.move(rows[:, -1], policy.propose(rows[:, -policy.window :]))
+        setpoints = fence.move(rows[:, -1], policy.propose(rows[:, -policy.window :]), policy.stepwise)
         row = (row + (setpoints - row[:, :count]) @ world.knock_on).at[:, :count].set(setpoints)
         rows = jnp.concatenate([rows[:, 1:], row[:, None]], axis=1)
         mean, spread = (

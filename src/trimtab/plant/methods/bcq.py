@@ -1,6 +1,7 @@
 """The paper's method: constrained BCQ, with a window of past rows as the state and setpoint moves as the action."""
 
 from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 import jax
 import numpy as np
@@ -16,13 +17,15 @@ from trimtab.search.budget import Budget
 
 HIDDEN = (128, 128)
 BATCH = 256
-UPDATES = 4_000
+UPDATES = 6_000
 LONGEST_WINDOW = 16
 SETTINGS = bcq.BCQSettings(discount=0.97, phi=0.3, soft_update=0.02, rate=5e-4)
 RISK_SHARE = 0.5
 """The share of a limit's allowed rate that the cost critic's budget stands for."""
 # These keep the critics' values near 1, the size for which the optimiser's and the multiplier's gains are set.
 _REWARD_SCALE, _COST_SCALE = 0.1, 0.3
+REACH = 1.6
+"""In standard deviations of a setpoint. The VAE keeps each move usual, but many add up to a place that is not."""
 _ROUND = 100
 
 
@@ -41,6 +44,7 @@ class AfterMove:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class BCQPolicy:
+    stepwise: ClassVar[bool] = True
     networks: bcq.BCQNetworks
     latent: Array
     """The same draws for every decision, so that the same rows give the same advice."""
@@ -69,13 +73,15 @@ class BCQPolicy:
     def propose(self, rows: Array) -> Array:
         state = lagged(rows, block_edges(self.window)).reshape(len(rows), -1)
         moves = bcq.act(self.networks, state, self.latent, self.budget, self.phi)
-        return rows[:, -1, : len(self.steps)] + moves * np.array(self.steps, np.float32)
+        wish = rows[:, -1, : len(self.steps)] + moves * np.array(self.steps, np.float32)
+        return wish.clip(-REACH, REACH)
 
 
 def fit_bcq(
     policy: BCQPolicy,
     data: Dataset,
     limits: tuple[Allowance, ...],
+    margins: np.ndarray,
     rng: np.random.Generator,
     budget: Budget,
     effort: float = 1.0,
@@ -85,10 +91,8 @@ def fit_bcq(
     states = lagged(padded, block_edges(policy.window)).reshape(len(data), -1).astype(np.float32)
     moves = np.clip(np.diff(data.setpoints, axis=0, prepend=0) / policy.steps, -1, 1).astype(np.float32)
     reward = np.float32(-_REWARD_SCALE * data.spec.sign) * data.outputs[:, 0]
-    cost = (
-        _COST_SCALE
-        * np.array([limit.excess(data.outputs) > 0 for limit in limits], np.float32).reshape(-1, len(data)).T
-    )
+    past = [limit.excess(data.outputs) + margin > 0 for limit, margin in zip(limits, margins, strict=True)]
+    cost = _COST_SCALE * np.array(past, np.float32).reshape(-1, len(data)).T
     # A limit that was never passed still gets a sliver of budget, or the critic's own noise would break it.
     allowed = [_COST_SCALE * max(RISK_SHARE * limit.rate, 1e-3) / (1 - SETTINGS.discount) for limit in limits]
     networks, key = jax.tree.map(jax.numpy.copy, policy.networks), jax.random.key(rng.integers(2**31))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -42,6 +42,7 @@ _CASES, _SCORED_ROWS, _ROUND, _SURPRISE_ROWS = 24, 48, 50, 4
 class SteeredPolicy:
     """Aims from the disturbances, from how far the limits run off the model and, with `memory`, its own last moves."""
 
+    stepwise: ClassVar[bool] = False
     network: MLP
     model: Model
     usual: Array
