@@ -60,7 +60,8 @@ def _enter_all(contest: Contest) -> list[Entry]:
 def conclude(contest: Contest, entries: list[Entry], usable: Usable) -> Learned:
     entries, world = [*entries, contest.enter("hold", contest.budget)], contest.proving.world
     winner = contest.winner(entries)
-    if winner and contest.budget.left >= _STAGE_SECONDS:
+    # BCQ is left as it is: training on restarts its multiplier, and loses more than the extra rows bring.
+    if winner and winner.name != "bcq" and contest.budget.left >= _STAGE_SECONDS:
         winner, world = contest.on_all_rows(winner)
     fields = Evidence(contest).fields(entries, winner)
     if not winner and all(setpoint.still for setpoint in usable.inspected.setpoints):

@@ -35,6 +35,11 @@ class _Programme:
 
         solver = highspy.Highs()
         options = {"output_flag": False, "time_limit": max(seconds, 0.01), "mip_rel_gap": 0.0, "mip_abs_gap": 1e-6}
+        if cutoff < np.inf:  # a good schedule is known, so only the bound is of use
+            options |= {
+                f"mip_heuristic_run_{name}": False for name in ("rins", "rens", "feasibility_jump", "root_reduced_cost")
+            }
+            options |= {"mip_heuristic_effort": 0.0, "mip_pscost_minreliable": 0, "mip_allow_restart": False}
         for name, value in (
             options | {"threads": 1, "mip_feasibility_tolerance": 1e-9, "objective_bound": cutoff}
         ).items():
@@ -99,7 +104,7 @@ def _separate(programme: _Programme, t: Traffic, i: int, j: int, times: list[int
         else [(a, b) for a, b in widest if t.earliest[a] <= t.latest[b]]
     )
     first = programme.variable(0, 1, whole=True) if len(orders) == 2 else None
-    together = programme.variable(len(t.runways) == 1, 1)
+    together = programme.variable(len(t.runways) == 1, 1, whole=True)
     apart = {gap: programme.variable(0, 1) for gap in np.unique(t.runway_gaps) if gap > 0}
     for mine, theirs in np.ndindex(t.runway_gaps.shape):
         if (flag := together if mine == theirs else apart.get(t.runway_gaps[mine, theirs])) is not None:

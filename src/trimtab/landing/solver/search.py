@@ -150,7 +150,7 @@ class _Run:
         block.running += 1
         if block.exhausted and self.proof_budget:
             block.proofs += 1
-            seconds = min(self.proof_budget.left, 3.0**block.proofs)
+            seconds = min(self.proof_budget.left, 1.5 * 20 ** (block.proofs - 1))  # a programme cannot resume
             return threads.submit(block.prove, block.proofs - 1, seconds, self.stop)
         block.steps += 1
         _ = block.timed
