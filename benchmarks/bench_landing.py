@@ -71,7 +71,7 @@ def banks(shared, out):
     airport = files("trimtab.landing") / "examples/airport.toml"
     for runways in (1, 2, 3):
         (path := out / "banks.csv").write_bytes(arrivals_csv(np.random.default_rng(runways), 300, 33 * runways))
-        short, long = (landing.solve(path, airport=airport, runways=runways, time_limit=limit) for limit in (5, 30))
+        short, long = (landing.solve(path, airport=airport, runways=runways, time_limit=limit) for limit in (5, 20))
         print(
             f"banks on {runways}: {short.cost} in {short.solve_seconds:.1f} s, "
             f"{long.cost} in {long.solve_seconds:.1f} s, {long.status}"

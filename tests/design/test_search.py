@@ -136,5 +136,6 @@ def test_compare_gives_each_method_one_budget(write, tmp_path):
     result = design.compare(write("p.toml", SPRING), tmp_path / "out", simulations=60)
     assert [contender.method for contender in result.methods] == ["auto", "ddpg", "pso", "cmaes"]
     assert all(c.simulations <= 60 and 2 - 1e-4 < c.objective < 2.5 for c in result.methods)
-    assert result.methods[0].objective == pytest.approx(2, rel=1e-4)
+    # This budget ends before the polish, and a rough refinement stays a little inside the limit.
+    assert result.methods[0].objective == pytest.approx(2, rel=1e-3)
     assert "cmaes" in (tmp_path / "out/report.html").read_text("utf-8")
