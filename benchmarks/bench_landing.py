@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from importlib.resources import files
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -69,12 +70,13 @@ def heathrow(shared, out):
 
 def banks(shared, out):
     airport = files("trimtab.landing") / "examples/airport.toml"
-    for runways in (1, 2, 3):
-        (path := out / "banks.csv").write_bytes(arrivals_csv(np.random.default_rng(runways), 300, 33 * runways))
-        short, long = (landing.solve(path, airport=airport, runways=runways, time_limit=limit) for limit in (5, 20))
+    for runways, per_hour, seed in product((1, 2, 3), (30, 33), (11, 12)):
+        (path := out / "banks.csv").write_bytes(arrivals_csv(np.random.default_rng(seed), 300, per_hour * runways))
+        short, long = (landing.solve(path, airport=airport, runways=runways, time_limit=limit) for limit in (5, 60))
         print(
-            f"banks on {runways}: {short.cost} in {short.solve_seconds:.1f} s, "
-            f"{long.cost} in {long.solve_seconds:.1f} s, {long.status}"
+            f"banks of {per_hour} an hour on each of {runways}: {short.cost:.0f} in {short.solve_seconds:.1f} s, "
+            f"{100 * (short.cost / long.cost - 1):.2f}% above a run of {long.solve_seconds:.1f} s; "
+            f"gap {short.gap_percent:.1f}%"
         )
 
 

@@ -13,6 +13,7 @@ from trimtab.landing.fcfs import first_come_first_served
 from trimtab.landing.solver import search
 from trimtab.landing.solver.arrays import arrays_of, due_times, is_chain
 from trimtab.landing.solver.exact import solve_exactly
+from trimtab.landing.solver.pairs import improve_pairs
 from trimtab.landing.solver.pricing import Pricing
 from trimtab.landing.traffic import Schedule, Traffic
 from trimtab.search.budget import Budget
@@ -120,6 +121,30 @@ def test_the_time_indexed_proof_agrees_with_the_integer_programme():
         times, bound = pricing.search(best + 50, 10_000, stop)
         assert not rules.faults(traffic, Schedule(np.zeros(8, int), times)), case
         assert (traffic.costs(times).sum(), bound) == pytest.approx((best, best), abs=1e-4), case
+
+
+def test_the_priced_bound_holds_under_every_kind_of_rule():
+    rng, useful = np.random.default_rng(4), 0
+    for case in range(150):
+        traffic = with_random_rules(rng)
+        if (best := enumerated_optimum(traffic)) < np.inf:
+            traffic = traffic.only(np.argsort(due_times(traffic), kind="stable"))
+            pricing = Pricing(arrays_of(traffic, is_chain(traffic.separation)), np.ones(5))
+            pricing.improve(best + 1, 100, np.zeros(1, bool))
+            assert pricing.bound <= best + 1e-6, case
+            useful += pricing.bound > best / 2 > 0
+    assert useful > 20
+
+
+def test_solving_runways_in_pairs_comes_near_the_bound_on_overloaded_runways():
+    traffic = random_traffic(np.random.default_rng(5), 60, runways=3, span=90, window=200, gaps=(4, 9))
+    traffic, stop = traffic.only(np.argsort(due_times(traffic), kind="stable")), np.zeros(1, bool)
+    start = first_come_first_served(traffic)
+    pricing = Pricing(arrays_of(traffic, True), known := traffic.costs(start.time))
+    pricing.improve(known.sum(), 600, stop)
+    better = improve_pairs(traffic, start, pricing.prices, 64, stop)
+    assert not rules.faults(traffic, better)
+    assert pricing.bound <= traffic.costs(better.time).sum() < 1.1 * pricing.bound < 0.7 * known.sum()
 
 
 def test_a_fixed_order_gets_the_times_of_its_linear_programme():

@@ -36,6 +36,19 @@ class Arrays(NamedTuple):
     chain: bool
 
 
+class Guide(NamedTuple):
+    """The priced relaxation's view of what is still to land. See `timed`."""
+
+    prices: np.ndarray
+    to_come: np.ndarray
+    """By a runway's last kind, and its time from `origin`. The last row is for a runway that is free."""
+    origin: float
+    least_gap: float
+
+
+UNGUIDED = Guide(np.zeros(0), np.zeros((0, 0)), 0.0, 0.0)
+
+
 def due_times(traffic: Traffic) -> np.ndarray:
     return np.clip(traffic.target, traffic.earliest, traffic.latest)
 

@@ -2,14 +2,15 @@
 
 A label is a partial schedule. It carries its newest landings, its tail, whose times are kept at their best: a new
 landing that is late pulls those that hold it back earlier, for as long as that pays. Labels with the same landed
-flights compete directly. The rest are ranked by cost so far plus an estimate of the cost to come.
+flights compete directly. The rest are ranked by cost so far plus an estimate of the cost to come: a guide's if there is
+one, and otherwise that of landing them in order.
 """
 
 from typing import Any
 
 import numpy as np
 
-from trimtab.landing.solver.arrays import SPAN, Arrays
+from trimtab.landing.solver.arrays import SPAN, Arrays, Guide
 from trimtab.landing.solver.compiling import compiled, inlined
 
 OVERRUN = 1e6
@@ -184,6 +185,32 @@ def _to_come(a: Arrays, base: int, landed: int, horizon: int, ends: Any, free: A
 
 
 @inlined
+def _priced(a: Arrays, guide: Guide, base: int, landed: int, ends: Any, free: Any) -> float:
+    """The relaxation's bound on the cost to come, less the prices of the flights that wait.
+
+    Flights may as well land in time order, so no runway is credited with a landing before the newest.
+    """
+    cost, last, newest = 0.0, guide.to_come.shape[1] - 1, -np.inf
+    for runway in range(len(ends)):
+        row, best = guide.to_come[int(ends[runway, 0])], np.inf
+        price, room = (0.0, 0.0) if ends[runway, 2] == _STUCK else (ends[runway, 2], ends[runway, 1] - ends[runway, 3])
+        for quarter in range(5 if room else 1):
+            time = ends[runway, 1] - room * quarter / 4
+            future, pulling = row[int(min(max(time - guide.origin, 0), last))], price * room * quarter / 4
+            if future + pulling < best:
+                best, free[runway, 0], free[runway, 1] = future + pulling, future, time
+        cost, newest = cost + best - free[runway, 0], max(newest, free[runway, 1])
+    for runway in range(len(ends)):
+        cost += max(free[runway, 0], guide.to_come[-1, int(min(max(newest - guide.origin, 0), last))])
+    for flight in range(base, min(base + SPAN + 1, len(a.due))):
+        if a.due[flight] >= newest:
+            break
+        if not landed >> (flight - base) & 1:
+            cost += max(_cost(a, flight, newest, 0.0) - guide.prices[flight], 0.0)
+    return cost
+
+
+@inlined
 def _extend(a: Arrays, tail: Any, source: Any, filled: int, flight: int, runway: int) -> None:
     for place in range(filled):
         for column in range(6):
@@ -192,7 +219,7 @@ def _extend(a: Arrays, tail: Any, source: Any, filled: int, flight: int, runway:
 
 
 @compiled
-def beam_search(a: Arrays, width: int, choices: int, haste: float, stop: Any) -> tuple[Any, Any, bool]:
+def beam_search(a: Arrays, width: int, choices: int, haste: float, guide: Guide, stop: Any) -> tuple[Any, Any, bool]:
     """Each flight's runway and time, and whether any label was dropped for want of width. Empty if `stop` was set.
 
     A label may land any of its first `choices` waiting flights next.
@@ -209,7 +236,7 @@ def beam_search(a: Arrays, width: int, choices: int, haste: float, stop: Any) ->
     tails, next_tails = np.zeros((width, length + 1, 6)), np.zeros((width, length + 1, 6))
     bases, sets, costs, floors = np.zeros(1, np.int64), np.zeros(1, np.int64), np.zeros(1), np.full(1, -np.inf)
     parents, left = np.empty((count, width), np.int32), np.empty((count, width, 2), np.int32)
-    left_times = np.empty((count, width))
+    left_times, paid = np.empty((count, width)), np.zeros(1)
     room = width * min(choices, count) * runways * shut
     moves, cost, deadlines = np.empty((room, 7), np.int64), np.empty(room), np.empty(room)
     ends, scores, table = np.empty((room, runways, 4)), np.empty(room), np.empty(2 * room + 1, np.int64)
@@ -295,7 +322,11 @@ def beam_search(a: Arrays, width: int, choices: int, haste: float, stop: Any) ->
         if len(kept) > width:
             narrow, horizon = True, min(count, layer + choices + _LOOKAHEAD * runways)
             for k in kept:
-                scores[k] = cost[k] + _to_come(a, moves[k, 3], moves[k, 4], horizon, ends[k], free, haste)
+                if len(guide.prices):
+                    future = _priced(a, guide, moves[k, 3], moves[k, 4], ends[k], free)
+                    scores[k] = cost[k] + future - paid[moves[k, 0]] - guide.prices[moves[k, 1]]
+                else:
+                    scores[k] = cost[k] + _to_come(a, moves[k, 3], moves[k, 4], horizon, ends[k], free, haste)
             kept = kept[np.argsort(scores[kept])[:width]]
         next_floors = np.empty(len(kept))
         for label in range(len(kept)):
@@ -308,6 +339,8 @@ def beam_search(a: Arrays, width: int, choices: int, haste: float, stop: Any) ->
                 left_times[layer, label] = grown[0, _TIME]
                 next_floors[label] = max(next_floors[label], grown[0, _TIME] + reach)
                 _extend(a, grown, grown[1:], length, 0, 0)
+        if len(guide.prices):
+            paid = paid[moves[:, 0][kept]] + guide.prices[moves[:, 1][kept]]
         bases, sets, costs, floors = moves[:, 3][kept], moves[:, 4][kept], cost[kept], next_floors
         tails, next_tails = next_tails, tails
 

@@ -3,13 +3,15 @@
 Leaving out the other flights only makes a block easier, so the blocks' bounds add up to a bound on the whole.
 """
 
+import threading
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from trimtab.landing.solver import exact, pricing
-from trimtab.landing.solver.arrays import Arrays, arrays_of
+from trimtab.landing.solver.arrays import UNGUIDED, Arrays, Guide, arrays_of
 from trimtab.landing.solver.beam import OVERRUN, beam_search
+from trimtab.landing.solver.pairs import improve_pairs
 from trimtab.landing.traffic import Schedule, Traffic
 
 TOLERANCE = 1e-5
@@ -30,8 +32,10 @@ def overruns(traffic: Traffic, time: np.ndarray) -> np.ndarray:
     return np.where(time > traffic.latest + 1e-7, time - traffic.latest, 0)
 
 
-def beam(arrays: Arrays, width: int, choices: int, haste: float, stop: np.ndarray) -> tuple[Schedule | None, bool]:
-    runway, time, narrow = beam_search(arrays, width, choices, haste, stop)
+def beam(
+    arrays: Arrays, width: int, choices: int, haste: float, stop: np.ndarray, guide: Guide = UNGUIDED
+) -> tuple[Schedule | None, bool]:
+    runway, time, narrow = beam_search(arrays, width, choices, haste, guide, stop)
     return Schedule(runway, np.round(time, 7)) if len(time) else None, narrow
 
 
@@ -58,7 +62,11 @@ class Block:
     running: int = 0
     merged: bool = False
     cost: float = field(init=False)
+    timed: bool = False
+    """Whether the time-indexed search applies, which both finds and proves."""
     _arrays: Arrays | None = None
+    _gridded: bool = False
+    _lock: threading.Lock = field(default_factory=threading.Lock)
     _pricing: pricing.Pricing | None = None
 
     def __post_init__(self) -> None:
@@ -76,14 +84,12 @@ class Block:
     def proved(self) -> bool:
         return self.bound >= self.cost - 2 * TOLERANCE
 
-    @property
-    def timed(self) -> bool:
-        """Whether the time-indexed search applies, which both finds and proves."""
+    def prepare(self) -> None:
+        """Call this before `search`, on the thread that calls `note`."""
         if self._arrays is None:
             self._arrays = arrays_of(self._tightened(), self.chain)
-            if self.feasible and pricing.suits(self._arrays):
-                self._pricing = pricing.Pricing(self._arrays, self.traffic.costs(self.schedule.time))
-        return self._pricing is not None
+            self._gridded = self.feasible and pricing.suits(self._arrays)
+            self.timed = self._gridded and len(self.traffic.runways) == 1 and pricing.sees_every_rule(self._arrays)
 
     def _tightened(self) -> Traffic:
         """No flight of a better schedule can cost more than the whole of the known one."""
@@ -99,15 +105,32 @@ class Block:
 
     def search(self, level: int, stop: np.ndarray) -> Step:
         assert self._arrays
-        count = len(self.traffic)
-        if self._pricing:
-            self._pricing.improve(self.cost, 40 + 30 * level, stop)
+        arrays, count, runways = self._arrays, len(self.traffic), len(self.traffic.runways)
+        if self.timed:
             width, widest = 16 * 4 ** min(level, 10), _TIMED_LABELS // (20 * count)
-            times, bound = self._pricing.search(self.cost - TOLERANCE, min(width, widest), stop)
+            priced = self._priced(arrays, 40 + 30 * level, stop)
+            times, bound = priced.search(self.cost - TOLERANCE, min(width, widest), stop)
             return Step(Schedule(self.schedule.runway, times) if len(times) else None, bound, width > 16 * widest)
-        width, widest = 32 * 2 ** min(level, 20), min(_BEAM_LABELS // count, 200_000 // len(self.traffic.runways) ** 2)
-        schedule, narrow = beam(self._arrays, min(width, widest), 8 + level, (0.9, 1.0, 0.75)[level % 3], stop)
-        return Step(schedule, exhausted=not narrow or width > widest)
+        plain, guide, bound = pricing.sees_every_rule(arrays), UNGUIDED, 0.0
+        # Where the grid is blind to a rule, its guidance may mislead, and so takes turns with none.
+        if self._gridded and level and (plain or level % 2):
+            with self._lock:
+                priced = self._priced(arrays, 100, stop)
+                guide, bound = priced.guide(), priced.bound
+        in_pairs = plain and runways > 2 and guide is not UNGUIDED
+        width = round(32 * 2 ** (min(level, 40) / (2 if in_pairs else 1)))
+        widest = min(_BEAM_LABELS // count, 200_000 // runways**2)
+        schedule, narrow = beam(arrays, min(width, widest), 8 + level, (0.9, 1.0, 0.75)[level % 3], stop, guide)
+        if in_pairs and narrow and schedule and not overruns(self.traffic, schedule.time).any():
+            schedule = improve_pairs(self._tightened(), schedule, guide.prices, 48 + 16 * level, stop)
+        return Step(schedule, bound, exhausted=not narrow or width > widest)
+
+    def _priced(self, arrays: Arrays, rounds: int, stop: np.ndarray) -> pricing.Pricing:
+        if self._pricing is None:
+            costs = self.traffic.costs(self.schedule.time)
+            self._pricing = pricing.Pricing(arrays, costs + costs.mean())
+        self._pricing.improve(self.cost, rounds, stop)
+        return self._pricing
 
     def prove(self, level: int, seconds: float, stop: np.ndarray) -> Step:
         """Solves the block whole if it is small. A larger one is first bounded in pieces, which grow each time."""
@@ -130,7 +153,7 @@ class Block:
             self._arrays = self._arrays if was_feasible or self.running else None
         self.bound, self.idle_steps = max(self.bound, step.bound), 0 if better else self.idle_steps + 1
         settled = (
-            not self._pricing
+            not self.timed
             and self.feasible
             and self.idle_steps >= _IDLE_STEPS
             and 2**self.steps > 4 * len(self.traffic)

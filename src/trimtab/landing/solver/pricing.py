@@ -1,35 +1,32 @@
-"""Running the time-indexed search on a block: building its grid, and tuning the flights' prices."""
+"""The time-indexed relaxation of a block: building its grid, and tuning the flights' prices."""
 
 import numpy as np
 
-from trimtab.landing.solver.arrays import Arrays
+from trimtab.landing.solver.arrays import Arrays, Guide
 from trimtab.landing.solver.timed import Grid, relaxed_paths, search_sets
 
 _MOST_CELLS = 40_000_000
 
 
 def suits(a: Arrays) -> bool:
-    """Whether the block has one runway, whole-number times, and separations that need checking only next door."""
-    if (
-        a.allowed.shape[1] > 1
-        or len(a.closures)
-        or not a.chain
-        or a.max_shift < len(a.kind)
-        or a.separation.min() < 1
-        or len(a.separation) > 32
-    ):
+    """Whether times are whole numbers, and few enough for a grid."""
+    if a.separation.min() < 1 or len(a.separation) > 32:
         return False
     times = np.r_[a.earliest, a.target, a.latest, a.delay_steps, a.separation.ravel()]
     cells = max((a.latest - a.earliest).sum(), 3 * len(a.separation) * (a.latest.max() - a.earliest.min()))
     return bool((times == np.round(times)).all() and cells < _MOST_CELLS)
 
 
+def sees_every_rule(a: Arrays) -> bool:
+    """The grid knows only of windows, and of the separation between neighbours on runways that are all alike."""
+    return a.alike_runways and a.chain and a.runway_gaps.max() < 0 and a.max_shift >= len(a.kind)
+
+
 class Pricing:
     """Subgradient ascent on the prices, which can be taken up again where it left off."""
 
-    def __init__(self, a: Arrays, costs: np.ndarray) -> None:
-        """`costs` are the flights' in a known schedule."""
-        self.origin = a.earliest.min()
+    def __init__(self, a: Arrays, prices: np.ndarray, pace: float = 1.0) -> None:
+        self.origin, self._runways = a.earliest.min(), a.allowed.shape[1]
         earliest, due, latest = ((times - self.origin).astype(np.int64) for times in (a.earliest, a.due, a.latest))
         lengths = latest - earliest + 1
         flight = np.repeat(np.arange(len(lengths)), lengths)
@@ -42,15 +39,16 @@ class Pricing:
         self.grid = Grid(earliest, due, latest, table, starts, a.kind, a.separation.astype(np.int64), a.after)
         shape = len(a.separation), 2, latest.max() + int(a.separation.max()) + 3
         self._ahead, self._first = np.empty(shape), np.empty(shape, np.int32)
-        self.prices = self._trial = costs + costs.mean()
-        self.bound, self._pace, self._direction, self._stalled = -np.inf, 1.0, np.zeros(len(costs)), 0
+        self.prices = self._trial = prices
+        self.bound, self._pace, self._direction, self._stalled = -np.inf, pace, np.zeros(len(prices)), 0
 
     def improve(self, known: float, rounds: int, stop: np.ndarray) -> None:
         """`known` is the cost of a schedule, which sets the step size (Polyak's rule)."""
         for _ in range(rounds):
             if stop[0] or self._pace < 1e-3 or self.bound >= known:
                 return
-            bound, visits = relaxed_paths(self.grid, self._trial, self._ahead, self._first)
+            path, visits = relaxed_paths(self.grid, self._trial, self._ahead, self._first)
+            bound, visits = self._runways * path + self._trial.sum(), self._runways * visits
             if bound > self.bound:
                 self.bound, self.prices, self._stalled = bound, self._trial, 0
                 self._pace = min(self._pace * 1.05, 2)
@@ -62,13 +60,16 @@ class Pricing:
             size = max(self._direction @ self._direction, 0.1)
             self._trial = np.maximum(self._trial + 0.2 * self._pace * (known - self.bound) / size * self._direction, 0)
 
-    def search(self, cutoff: float, width: int, stop: np.ndarray) -> tuple[np.ndarray, float]:
-        """Times that cost less than `cutoff`, or none, and a lower bound."""
+    def guide(self) -> Guide:
         relaxed_paths(self.grid, self.prices, self._ahead, self._first)
         best, gaps = self._ahead[:, 0], self.grid.separation
         times = np.arange(self.grid.latest.max() + 1)
-        to_come = np.array(
-            [np.min([best[other, times + gap] for other, gap in enumerate(row)], axis=0) for row in gaps]
-        )
-        found, bound = search_sets(self.grid, self.prices, to_come, cutoff, width, stop)
+        rows = [
+            np.min([best[other, times + gap] for other, gap in enumerate(row)], axis=0) for row in [*gaps, 0 * gaps[0]]
+        ]
+        return Guide(self.prices, np.array(rows), float(self.origin), float(gaps.min()))
+
+    def search(self, cutoff: float, width: int, stop: np.ndarray) -> tuple[np.ndarray, float]:
+        """On one runway: times that cost less than `cutoff`, or none, and a lower bound."""
+        found, bound = search_sets(self.grid, self.prices, self.guide().to_come, cutoff, width, stop)
         return found + self.origin, max(bound, self.bound)

@@ -36,6 +36,8 @@ def load_loops(traffic: Traffic, timed: bool = True) -> None:
     )
     arrays = arrays_of(replace(one, earliest=np.zeros(1), target=np.zeros(1), latest=np.ones(1)), True)
     warm_up(lambda: beam(arrays, 1, 1, 1.0, _GO_ON), "the search")
+    if timed:
+        warm_up(Pricing(arrays, np.ones(1)).guide, "the bound")
     if timed and len(traffic.runways) == 1:
         warm_up(lambda: Pricing(arrays, np.ones(1)).search(1.0, 1, _GO_ON), "the search for one runway")
 
@@ -153,7 +155,7 @@ class _Run:
             seconds = min(self.proof_budget.left, 1.5 * 20 ** (block.proofs - 1))  # a programme cannot resume
             return threads.submit(block.prove, block.proofs - 1, seconds, self.stop)
         block.steps += 1
-        _ = block.timed
+        block.prepare()
         return threads.submit(block.search, block.steps - 1, self.stop)
 
     def _finish(self, block: Block, step: Step) -> None:

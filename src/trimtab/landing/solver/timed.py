@@ -1,8 +1,8 @@
-"""One runway, whole-number times and the triangle inequality: dynamic programming over time.
+"""Dynamic programming over whole-number times.
 
 Relaxing "each flight lands once" with a price on each flight leaves a shortest path over (time, last flight), whose
-value is a lower bound. That bound, for what is still to land, then steers and prunes a search over sets of landed
-flights that is exact if it never has to drop a set for want of width.
+value, once for each runway, gives a lower bound. On one runway with the triangle inequality, that bound then steers
+and prunes a search over sets of landed flights that is exact if it never has to drop a set for want of width.
 """
 
 from typing import Any, NamedTuple
@@ -30,7 +30,7 @@ class Grid(NamedTuple):
 
 @compiled
 def relaxed_paths(g: Grid, prices: Any, ahead: Any, first: Any) -> tuple[float, Any]:
-    """The lower bound for these prices, and how often each flight lands on the path that gives it.
+    """One runway's least cost less the prices that it collects, and how often each flight lands on that path.
 
     Fills `ahead[kind, rank, t]`: the best (rank 0) and the next best (rank 1) priced cost of a path whose first
     landing is of that kind and at or after t. `first[kind, rank, t]` is that landing's flight. Having two with
@@ -98,7 +98,7 @@ def relaxed_paths(g: Grid, prices: Any, ahead: Any, first: Any) -> tuple[float, 
             if ahead[kind, rank, t] < value:
                 value, flight, at = ahead[kind, rank, t], first[kind, rank, t], t
         if last < 0:
-            bound = value + prices.sum()
+            bound = value
         if flight < 0:
             return bound, visits
         kind, time, last = g.kind[flight], at, flight
