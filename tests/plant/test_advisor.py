@@ -130,6 +130,8 @@ def test_a_damaged_model_is_refused(tmp_path, damage):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / MODEL_FILE).write_bytes(model_bytes("plant model", 99, *read_model(STORED, "plant model", 1)))
+    (tmp_path / MODEL_FILE).write_bytes(
+        model_bytes("plant model", 99, *read_model((STORED / MODEL_FILE).read_bytes(), STORED, "plant model", 1))
+    )
     with pytest.raises(InputError, match="Upgrade trimtab"):
         PlantModel.load(tmp_path)

@@ -8,6 +8,7 @@ import typer
 
 from trimtab.cli import design, landing, plant
 from trimtab.cli.common import Json, Seed, TimeLimit, run
+from trimtab.cli.libraries import set_up_libraries
 
 app = typer.Typer(
     help="Turn an engineer's own file into a better decision, and show the evidence.",
@@ -33,14 +34,20 @@ def demo(
     out: Annotated[Path, typer.Option(help="The folder for the examples and their reports.")] = Path("trimtab-demo"),
     seed: Seed = 0,
     time_limit: TimeLimit = None,
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Then advise the boiler live, with the operator's page.")
+    ] = False,
+    port: plant.Port = 8000,
     json: Json = False,
 ) -> None:
     """Run the jobs on generated examples."""
-    plant.use_one_blas_thread()
-    from trimtab.cli.demo import run_demos
+    from trimtab.cli.demo import run_demos, serve_demo
 
+    if serve:
+        run(lambda: serve_demo(job and job.value, out, port, seed, time_limit), json)
     run(lambda: run_demos(job and job.value, out, seed, time_limit), json, out)
 
 
 def main() -> None:
+    set_up_libraries()
     app()

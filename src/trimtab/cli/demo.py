@@ -5,12 +5,13 @@ from pathlib import Path
 
 from pydantic import SerializeAsAny
 
+from trimtab.files.errors import InputError
 from trimtab.report.page import Link, Page, Section
 from trimtab.report.result import Output, Result
 from trimtab.search.budget import log
 
 _EXAMPLES = {
-    "plant": "Setpoint advice, learned from two weeks of a simulated coal boiler's log and then tried on that boiler.",
+    "plant": "Setpoint advice, learned from a week of a simulated coal boiler's log and then tried on that boiler.",
     "design": "A roll former's design, tuned against its equations of motion to shake its frame less.",
     "landing": "A morning's generated arrivals, scheduled onto runways.",
 }
@@ -49,3 +50,11 @@ def run_demos(job: str | None, out: Path, seed: int, time_limit: float | None) -
         ),
     )
     return results
+
+
+def serve_demo(job: str | None, out: Path, port: int, seed: int, time_limit: float | None) -> Result:
+    if job != "plant":
+        raise InputError("Only the plant demo can be served. Run: trimtab demo plant --serve")
+    from trimtab.plant.boiler import control_room
+
+    return control_room.serve_demo(out, port=port, seed=seed, time_limit=time_limit)

@@ -1,6 +1,5 @@
 """`trimtab plant`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -12,16 +11,8 @@ app = typer.Typer()
 Log = Annotated[list[Path], typer.Argument(help="CSV, TSV, Excel or Parquet files, or folders of them.")]
 Spec = Annotated[Path, typer.Option(help="The spec, in TOML.")]
 Model = Annotated[Path, typer.Argument(help="The folder that `plant train` wrote.")]
+Port = Annotated[int, typer.Option(help="The page's port. 0 takes any that is free.")]
 ModelOut = Annotated[Path, typer.Option(help="The folder for the model and its report.")]
-
-
-@app.callback()
-def use_one_blas_thread() -> None:
-    """Training solves many small systems. On a busy machine, OpenBLAS's threads wait on each other for most of it.
-
-    This takes effect only before NumPy is imported.
-    """
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @app.command()
@@ -76,3 +67,50 @@ def advise(model: Model, recent_rows: Log, json: Json = False) -> None:
     from trimtab import plant
 
     run(lambda: plant.advise(model, recent_rows), json)
+
+
+@app.command()
+def update(
+    model: Model, new_log: Log, out: ModelOut, seed: Seed = 0, time_limit: TimeLimit = None, json: Json = False
+) -> None:
+    """Train a model on with a newer log, and say whether the new one is better."""
+    from trimtab import plant
+
+    run(lambda: plant.update(model, new_log, out, seed=seed, time_limit=time_limit), json, out)
+
+
+@app.command()
+def serve(
+    model: Model,
+    port: Port = 8000,
+    host: Annotated[str, typer.Option(help="Any address but loopback needs TRIMTAB_TOKEN to be set.")] = "127.0.0.1",
+    record: Annotated[Path | None, typer.Option(help="The SQLite file. By default, MODEL.record.sqlite.")] = None,
+    opcua: Annotated[Path | None, typer.Option(help="Read rows from the OPC UA server in this TOML file.")] = None,
+    replay: Annotated[Path | None, typer.Option(help="Play this log as if it were live.")] = None,
+    speed: Annotated[float | None, typer.Option(help="The replay's pace, in times real time.")] = None,
+    stale_after: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Withdraw advice after this long with no row.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Serve live advice and the operator's page, and keep a record."""
+    from trimtab import plant
+
+    run(
+        lambda: plant.serve(
+            model, port=port, host=host, record=record, opcua=opcua, replay=replay, speed=speed, stale_after=stale_after
+        ),
+        json,
+    )
+
+
+@app.command()
+def review(
+    record: Annotated[Path, typer.Argument(help="The SQLite file that `plant serve` wrote.")],
+    out: Out,
+    json: Json = False,
+) -> None:
+    """Export a record as a log, and report predicted against realised effects."""
+    from trimtab import plant
+
+    run(lambda: plant.review(record, out), json, out)

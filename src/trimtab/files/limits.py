@@ -14,6 +14,9 @@ MATRIX_FLIGHTS = 3_000  # with a separation for every pair, as in the OR-Library
 RUNWAYS = 32
 STATES = 1_000
 VARIABLES = 200
+REQUEST_BYTES = 2**20
+REQUEST_CELLS = 200_000
+MODEL_BYTES = 2**26  # as sent to a running service
 
 
 def check_limit(place: object, what: str, found: int, limit: int, remedy: str) -> None:

@@ -28,22 +28,28 @@ def model_bytes(kind: str, version: int, description: Mapping[str, Any], arrays:
     return safetensors.numpy.save(arrays, {"trimtab": json.dumps(header)})
 
 
-def read_model(path: str | Path, kind: str, version: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def model_file(path: str | Path) -> Path:
     """`path` is the folder that training wrote, or the model file in it."""
     file = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
     if not file.is_file():
         raise InputError(f"{file}: no such file. Give the folder that training wrote with --out.")
+    return file
+
+
+def read_model(content: bytes, place: object, kind: str, version: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     try:
-        with safetensors.safe_open(file, "numpy") as stored:
-            header = json.loads(stored.metadata()["trimtab"])
-            arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
+        arrays = safetensors.numpy.load(content)
+        # The format starts with the length of its JSON header. The library gives the metadata only from a path.
+        header = json.loads(
+            json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])["__metadata__"]["trimtab"]
+        )
         intact = header["checksum"] == _checksum(header["description"], arrays)
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
         intact = False
     if not intact:
-        raise InputError(f"{file}: this is damaged, or not a trimtab model. Restore it from a copy, or train again.")
+        raise InputError(f"{place}: this is damaged, or not a trimtab model. Restore it from a copy, or train again.")
     if header["kind"] != kind:
-        raise InputError(f"{file}: this is a {header['kind']}, but a {kind} is needed here.")
+        raise InputError(f"{place}: this is a {header['kind']}, but a {kind} is needed here.")
     if header["version"] > version:
-        raise InputError(f"{file}: its format is version {header['version']}, newer than {version}. Upgrade trimtab.")
+        raise InputError(f"{place}: its format is version {header['version']}, newer than {version}. Upgrade trimtab.")
     return json.loads(header["description"]), arrays

@@ -14,7 +14,7 @@ from trimtab.files.numbers import NumberReader
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
-_UNITS = {"ms": SECOND // 1000, "s": SECOND, "min": 60 * SECOND, "h": 3600 * SECOND, "d": DAY}
+UNITS = {"ms": SECOND // 1000, "s": SECOND, "min": 60 * SECOND, "h": 3600 * SECOND, "d": DAY}
 _EXCEL_1970, _EXCEL_2100 = 25_569, 73_051
 _MOST_SHAPES = 24
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?")
@@ -91,15 +91,19 @@ def _holds_counts(cells: pl.Series) -> bool:
     return not packed_dates and counts.sum() * 2 > len(sample)
 
 
+def stated_unit(column: str, form: TableFormat) -> str | None:
+    """The unit of a column of elapsed times, if the settings or its name give one."""
+    named = re.search(r"(?:^|[\W_])(ms|min|h|d|s)(?:ec(?:ond)?|ute|(?:ou)?r|ay)?s?[\])]?$", column.lower())
+    return form.time_unit or (named[1] if named else None)
+
+
 def _from_counts(cells: pl.Series, lines: pl.Series, place: str, form: TableFormat) -> Times:
     """Elapsed time, Unix time, or Excel's days since 1900."""
     counts = NumberReader(place, form.decimal).read([cells], lines)[cells.name].values
     counts[np.abs(counts) > 1e19] = np.nan
     known = np.unique(counts[np.isfinite(counts)][:10_000])
     middle = np.median(known) if len(known) else 0
-    named = re.search(r"(?:^|[\W_])(ms|min|h|d|s)(?:ec(?:ond)?|ute|(?:ou)?r|ay)?s?[\])]?$", cells.name.lower())
-    unit = form.time_unit or (named and named[1])
-    steps = np.diff(known)
+    unit, steps = stated_unit(cells.name, form), np.diff(known)
     if (
         unit in (None, "d")
         and _EXCEL_1970 < middle < _EXCEL_2100
@@ -110,7 +114,7 @@ def _from_counts(cells: pl.Series, lines: pl.Series, place: str, form: TableForm
         unix_unit = next(
             size for bound, size in [(1e17, 1e-3), (1e14, 1), (1e11, 1e3), (-np.inf, SECOND)] if middle > bound
         )
-        values = np.round(counts * (_UNITS[unit] if unit else unix_unit))
+        values = np.round(counts * (UNITS[unit] if unit else unix_unit))
     values[np.abs(values) > 50_000 * DAY] = np.nan
     series = pl.Series(values).cast(pl.Int64, strict=False)
     dated = bool(series.gt(7300 * DAY).any())

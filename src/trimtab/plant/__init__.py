@@ -8,27 +8,37 @@ if TYPE_CHECKING:
     from trimtab.plant.demonstration import demo
     from trimtab.plant.drafting import Drafted, init
     from trimtab.plant.inspection import Inspected, inspect
-    from trimtab.plant.results import Trained
+    from trimtab.plant.live.console import Console
+    from trimtab.plant.live.results import Reviewed, Served
+    from trimtab.plant.live.review import review
+    from trimtab.plant.live.serving import serve
+    from trimtab.plant.results import Trained, Updated
     from trimtab.plant.training import train
+    from trimtab.plant.updating import update
 
-__all__ = ["Advice", "Advisor", "Drafted", "Inspected", "Trained", "advise", "demo", "init", "inspect", "train"]
+__all__ = [
+    "Advice", "Advisor", "Console", "Drafted", "Inspected", "Reviewed", "Served", "Trained", "Updated",
+    "advise", "demo", "init", "inspect", "review", "serve", "train", "update",
+]  # fmt: skip
 
 _MODULES = {
-    "Advice": "advisor",
-    "Advisor": "advisor",
-    "advise": "advisor",
-    "demo": "demonstration",
-    "Drafted": "drafting",
-    "init": "drafting",
-    "Inspected": "inspection",
-    "inspect": "inspection",
-    "Trained": "results",
-    "train": "training",
+    "advisor": ["Advice", "Advisor", "advise"],
+    "demonstration": ["demo"],
+    "drafting": ["Drafted", "init"],
+    "inspection": ["Inspected", "inspect"],
+    "live.console": ["Console"],
+    "live.results": ["Reviewed", "Served"],
+    "live.review": ["review"],
+    "live.serving": ["serve"],
+    "results": ["Trained", "Updated"],
+    "training": ["train"],
+    "updating": ["update"],
 }
 """Each name is imported on first use, so that JAX loads only once there is something to learn or to advise."""
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

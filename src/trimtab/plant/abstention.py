@@ -7,7 +7,7 @@ from trimtab.plant.logs import faults
 from trimtab.plant.logs.prepare import Log
 from trimtab.plant.profile import Profile
 
-_INPUT_MARGIN, _STATE_MARGIN = 0.25, 1.5
+INPUT_MARGIN, _STATE_MARGIN = 0.25, 1.5
 """How far outside the range in the log a value may be, in widths of that range. Advice itself moves the states."""
 _MOST_MISSING = 0.25
 
@@ -40,9 +40,7 @@ def objections(log: Log, profile: Profile, window: int) -> list[str]:
         return [f"Advice needs {needed} rows in a row, one period apart, but the newest run has {len(run)}."]
     found = []
     for place, (name, now, low, high) in enumerate(zip(spec.names, run[-1], profile.low, profile.high, strict=True)):
-        margin = (_INPUT_MARGIN if place < spec.input_count else _STATE_MARGIN) * (
-            (high - low) or profile.spread[place]
-        )
+        margin = (INPUT_MARGIN if place < spec.input_count else _STATE_MARGIN) * ((high - low) or profile.spread[place])
         if not low - margin <= now <= high + margin:
             found.append(f"{name} is {now:.5g}, which is unlike the log's {low:.5g} to {high:.5g}.")
         after = profile.frozen_after.get(name, len(log))

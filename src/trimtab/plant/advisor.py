@@ -70,10 +70,10 @@ class Advisor:
 
     def __init__(self, model: PlantModel) -> None:
         self.model, self.spec, self.profile = model, model.about.spec, model.about.profile
-        self._formulas, self._limits = model.about.formulas, scaled_limits(self.spec, self.profile)
+        self.formulas, self._limits = model.about.formulas, scaled_limits(self.spec, self.profile)
         self._fence, scaled = (Fence.of(self.spec, self.profile, model.about.held, scaled) for scaled in (False, True))
         window = model.world.model.edges[-1]
-        self._past = max(window + RECENT_ROWS - 1, model.policy.window)
+        self.past = max(window + RECENT_ROWS - 1, model.policy.window)
         self._planned = min(max(settling_rows(scaled, 0), 8), _MOST_PLANNED_ROWS)
         self._ahead = self._planned + window
         self._parts = jax.device_put((model.world, model.policy, scaled))
@@ -83,16 +83,20 @@ class Advisor:
         """`path` is the folder that `train` wrote."""
         return Advisor(PlantModel.load(path))
 
-    def prepare(self, rows: Rows) -> Log:
-        return prepare(open_log(rows, self.spec), self.spec, self._formulas)
-
     def advise(self, recent_rows: Rows) -> Advice:
         """`recent_rows` is a polars or pandas frame, or files. 64 rows are always enough."""
-        return self.advise_on(self.prepare(recent_rows))
+        return self.advise_on(prepare(open_log(recent_rows, self.spec), self.spec, self.formulas))
+
+    def warm_up(self) -> None:
+        """Compiles now, so that the first advice is as quick as the rest."""
+        self._outlook(np.zeros((self.past, len(self.spec.names)), np.float32))
+
+    def _outlook(self, scaled: np.ndarray) -> Outlook:
+        return Outlook(*map(np.asarray, outlook(*self._parts, scaled, self._planned, self._ahead)))
 
     def advise_on(self, log: Log) -> Advice:
         names = list(self.spec.actions)
-        now = filled(log.setpoints[-self._past :])[-1]
+        now = filled(log.setpoints[-self.past :])[-1]
         if unknown := [name for name, value in zip(names, now, strict=True) if np.isnan(value)]:
             raise InputError(
                 f"The recent rows have no value of {', '.join(unknown)}, so there is nothing to hold or move. Add it."
@@ -102,9 +106,9 @@ class Advisor:
         if (always := self.model.about.hold_reason) or reasons:
             reasons = [f"No gain was shown in training. {always}"] * bool(always) + reasons
             return Advice(**known, setpoints=known["current"], abstained=True, reasons=reasons)
-        rows = filled(recent_run(log, self._past))
-        scaled = self.profile.scaled(np.pad(rows, ((self._past - len(rows), 0), (0, 0)), "edge"))
-        view = Outlook(*map(np.asarray, outlook(*self._parts, scaled, self._planned, self._ahead)))
+        rows = filled(recent_run(log, self.past))
+        scaled = self.profile.scaled(np.pad(rows, ((self.past - len(rows), 0), (0, 0)), "edge"))
+        view = self._outlook(scaled)
         # The wish comes back in single precision, which must not pass for a move.
         wish = np.where(
             np.isfinite(view.wish) & (view.wish != scaled[-1, : len(names)]), self.profile.unscaled(view.wish), now

@@ -127,14 +127,14 @@ class Contest:
         return trial.gain(self.referee.realised[0].share, min(self.referee.realised[0].error, UNTESTED))
 
     def winner(self, entries: list[Entry]) -> Entry | None:
-        """Of the safe candidates whose gain is surely above zero, the one with the best low end, less its chatter."""
+        """Of the safe candidates whose gain is surely above zero, the one with the best estimate, less its chatter."""
         merits = [
-            (low - CHATTER_COST * entry.trial.roughness, place)
+            (gain[1] - CHATTER_COST * entry.trial.roughness, place)
             for place, entry in enumerate(entries)
             if entry.name != "hold"
             and entry.trial
             and entry.trial.keeps(self.limits)
-            and (low := self.gain(entry.trial)[0]) > 0
+            and (gain := self.gain(entry.trial))[0] > 0
         ]
         return entries[max(merits)[1]] if merits and not self.obstacle else None
 

@@ -64,7 +64,7 @@ class Evidence:
 
     def reason(self, entries: list[Entry], winner: Entry | None) -> str:
         if winner:
-            return f"Of the candidates that kept the limits on held-out time, {winner.name} had the surest gain."
+            return f"Of the candidates that kept the limits and surely gained on held-out time, {winner.name} did best."
         if self.contest.obstacle:
             return self.contest.obstacle
         trials = [entry.trial for entry in entries if entry.trial and entry.name != "hold"]

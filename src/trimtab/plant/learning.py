@@ -6,6 +6,7 @@ import numpy as np
 
 from trimtab.files.stored import MODEL_FILE
 from trimtab.plant.contest import NO_TIME, Contest, Entry
+from trimtab.plant.drift import worst_misses
 from trimtab.plant.evidence import Evidence
 from trimtab.plant.inspection import Usable
 from trimtab.plant.methods import METHODS
@@ -57,11 +58,12 @@ def _enter_all(contest: Contest) -> list[Entry]:
     return entries
 
 
-def conclude(contest: Contest, entries: list[Entry], usable: Usable) -> Learned:
+def conclude(contest: Contest, entries: list[Entry], usable: Usable, refit: bool = True) -> Learned:
+    """With `refit`, the winner also learns from the held-out rows."""
     entries, world = [*entries, contest.enter("hold", contest.budget)], contest.proving.world
     winner = contest.winner(entries)
     # BCQ is left as it is: training on restarts its multiplier, and loses more than the extra rows bring.
-    if winner and winner.name != "bcq" and contest.budget.left >= _STAGE_SECONDS:
+    if refit and winner and winner.name != "bcq" and contest.budget.left >= _STAGE_SECONDS:
         winner, world = contest.on_all_rows(winner)
     fields = Evidence(contest).fields(entries, winner)
     if not winner and all(setpoint.still for setpoint in usable.inspected.setpoints):
@@ -74,6 +76,7 @@ def conclude(contest: Contest, entries: list[Entry], usable: Usable) -> Learned:
         method=result.method,
         held=contest.held,
         hold_reason=None if winner else result.reason,
+        worst_miss=worst_misses(world.model, contest.data),
     )
     policy = winner.policy if winner and winner.policy else Hold(len(about.spec.actions))
     return Learned(PlantModel(about, policy, world), result, entries)

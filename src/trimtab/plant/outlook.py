@@ -23,8 +23,6 @@ class Outlook(NamedTuple):
     mean: Any
     """(2 + setpoints, rows, outputs): holding, following the advice, and following it for one setpoint alone."""
     spread: Any
-    error: Any
-    """(outputs,): the newest row, less the model's prediction of it."""
 
 
 @partial(jax.jit, static_argnames=("planned", "ahead"))
@@ -47,4 +45,4 @@ def outlook(world: World, policy: Policy, fence: Fence, rows: Array, planned: in
     follows = jnp.concatenate([jnp.zeros((1, world.inputs)), jnp.ones((1, world.inputs)), jnp.eye(count, world.inputs)])
     mean, spread = (side.mean(axis=0) for side in world.model.predict(held + follows[:, None] * (advised - held)))
     wish = policy.propose(rows[None, -policy.window :])[0]
-    return Outlook(wish, heading[:count], mean + spread * surprise[0, 0], spread, errors[-1])
+    return Outlook(wish, heading[:count], mean + spread * surprise[0, 0], spread)

@@ -1,5 +1,7 @@
 """What a model remembers of its log: the scaling, and the ranges that were visited."""
 
+from itertools import product
+
 import numpy as np
 from pydantic import BaseModel
 
@@ -43,3 +45,19 @@ class Profile(BaseModel):
     def unscaled(self, scaled: np.ndarray) -> np.ndarray:
         count = scaled.shape[-1]
         return np.asarray(scaled, float) * self.spread[:count] + self.centre[:count]
+
+    def widened(self, newer: "Profile") -> "Profile":
+        """The same scaling, with what either log visited."""
+        holes = [
+            [
+                (max(start, their_start), min(end, their_end))
+                for (start, end), (their_start, their_end) in product(self._unvisited(place), newer._unvisited(place))
+                if -np.inf < max(start, their_start) < min(end, their_end) < np.inf
+            ]
+            for place in range(len(self.holes))
+        ]
+        low, high = np.minimum(self.low, newer.low).tolist(), np.maximum(self.high, newer.high).tolist()
+        return self.model_copy(update={"low": low, "high": high, "holes": holes})
+
+    def _unvisited(self, setpoint: int) -> list[tuple[float, float]]:
+        return [(-np.inf, self.low[setpoint]), *self.holes[setpoint], (self.high[setpoint], np.inf)]

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, computed_field
 
 from trimtab.plant.boiler.operation import BoilerTrial
 from trimtab.plant.inspection import dropped_lines
@@ -131,3 +131,35 @@ class Trained(Result):
         lines = [self.headline(), f"Method: {self.method}. Trained on {self.rows:,} rows in {self.seconds:.0f} s."]
         lines += [str(test) for test in self.step_tests[:3]] * (self.verdict != "gain")
         return "\n".join([*lines, *dropped_lines(self.dropped), *([str(self.closed_loop)] if self.closed_loop else [])])
+
+
+class Comparison(BaseModel):
+    recommended: bool
+    reason: str
+    rows: int
+    """The newest rows, which were held out."""
+    old_error: dict[str, float]
+    """Root mean square, for each output."""
+    new_error: dict[str, float]
+    old: Candidate
+    new: Candidate
+
+    def headline(self) -> str:
+        return f"{'Use the new model' if self.recommended else 'Keep the old model'}. {self.reason}"
+
+
+class Updated(Trained):
+    comparison: Comparison
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def recommended(self) -> bool:
+        return self.comparison.recommended
+
+    def summary(self) -> str:
+        c = self.comparison
+        errors = [
+            f"  Error in {name}: {shown(error, 3)} before, {shown(c.new_error[name], 3)} now"
+            for name, error in c.old_error.items()
+        ]
+        return "\n".join([c.headline(), *errors, f"The new model: {super().summary()}"])

@@ -1,10 +1,12 @@
 """How often, and how far, a plant goes past its limits, and how much of that is allowed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import jax
 import numpy as np
 
+from trimtab.learn.networks import STATIC
 from trimtab.plant.dataset import Dataset
 from trimtab.plant.models.lags import lagged
 from trimtab.plant.profile import Profile
@@ -16,19 +18,20 @@ _FEAR = 1.0
 """In the members' standard deviations. They share one log, so they agree more than they should where it is thin."""
 
 
+@jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Allowance:
-    """One limit, on scaled outputs."""
+    """One limit, on scaled outputs. What differs from log to log is not static, so compiled code is used again."""
 
-    name: str
-    output: int
+    name: str = field(metadata=STATIC)
+    output: int = field(metadata=STATIC)
     sides: tuple[tuple[float, float], ...]
-    rows: int
+    rows: int = field(metadata=STATIC)
     """How many rows the limit averages over."""
     operators_rate: float = 0.0
     rate: float = 0.0
     worst: float = 0.0
-    binds: bool = True
+    binds: bool = field(default=True, metadata=STATIC)
 
     def waived(self) -> "Allowance":
         """For a column that advice cannot move. It still binds if the user asked for less than the operators' rate."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from trimtab.files.stored import model_bytes, read_model
+from trimtab.files.stored import model_bytes, model_file, read_model
 from trimtab.learn.bcq import BCQNetworks
 from trimtab.learn.networks import MLP
 from trimtab.learn.packing import pack, unpack
@@ -32,6 +32,8 @@ class Description(BaseModel):
     held: list[str]
     hold_reason: str | None
     """Why the advisor always holds, if it does."""
+    worst_miss: dict[str, float] = {}
+    """For each output, the largest `drift.OutputDrift.miss` over any stretch of the model's own log."""
 
     @property
     def formulas(self) -> Formulas:
@@ -53,5 +55,10 @@ class PlantModel:
 
     @staticmethod
     def load(path: str | Path) -> "PlantModel":
-        stored, arrays = read_model(path, _KIND, _VERSION)
+        file = model_file(path)
+        return PlantModel.from_bytes(file.read_bytes(), file)
+
+    @staticmethod
+    def from_bytes(content: bytes, place: object) -> "PlantModel":
+        stored, arrays = read_model(content, place, _KIND, _VERSION)
         return PlantModel(Description.model_validate(stored["about"]), *unpack(stored["parts"], arrays, _CLASSES))

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from trimtab.files.errors import InputError
-from trimtab.files.stored import model_bytes, read_model
+from trimtab.files.stored import model_bytes, model_file, read_model
 from trimtab.landing.paper.environments import FEATURES, OrderingEnvironment, TimingEnvironment
 from trimtab.landing.paper.windows import WINDOW, Windows
 from trimtab.learn import ddpg
@@ -111,7 +111,8 @@ class Policy:
 
     @staticmethod
     def load(path: str | Path, method: str) -> "Policy":
-        policy = unpack(*read_model(path, _KIND, _VERSION), [Policy, NextToLand, PairNetwork, MLP])
+        file = model_file(path)
+        policy = unpack(*read_model(file.read_bytes(), file, _KIND, _VERSION), [Policy, NextToLand, PairNetwork, MLP])
         if policy.method != method:
             raise InputError(f"{path}: this is a {policy.method} policy. Train one with --method {method}.")
         return policy

@@ -13,7 +13,7 @@ from trimtab.files.tables import Paths, frame_table, open_tables
 from trimtab.files.text import match_name
 from trimtab.files.times import SECOND, microseconds, moment
 from trimtab.plant.formulas import Formulas
-from trimtab.plant.logs.readings import Series, read_readings
+from trimtab.plant.logs.readings import Readings, Series, read_readings
 from trimtab.plant.logs.resample import resample, row_times, usual_hold
 from trimtab.plant.logs.sources import TAG_NAMES, VALUE_NAMES, Source
 from trimtab.plant.logs.tally import Tally
@@ -70,26 +70,36 @@ def open_log(rows: Rows, spec: Spec) -> list[Source]:
 def prepare(sources: list[Source], spec: Spec, trained: Formulas | None = None) -> Log:
     """With the formulas of a `trained` model, the rows are recent ones, and end at the newest reading."""
     formulas = trained or Formulas.of(spec, lambda name: any(match_name(name, s.names) for s in sources), "The spec")
-    keys = {column: match_name(column, spec.columns) for column in formulas.columns}
-    unused = sorted(spec.columns.keys() - set(keys.values()))
+    used = {match_name(column, spec.columns) for column in formulas.columns}
+    unused = sorted(spec.columns.keys() - used)
     refuse(
         "The spec", [f"[columns] has {key!r}, which nothing uses. {suggest(key, formulas.columns)}" for key in unused]
     )
     tally = Tally()
     readings = read_readings(sources, spec.time, formulas.columns, spec, spec.good_quality, tally)
-    period = microseconds(spec.period)
-    max_gap = max(microseconds(spec.max_gap), period) if spec.max_gap else 2 * period - period // 10
-    times = row_times(readings.stamps, period, max_gap, len(formulas.columns), end_at_newest=bool(trained))
-    if not trained and len(readings.stamps) > 3 and (step := np.median(np.diff(readings.stamps))) > max_gap:
+    if not trained and len(readings.stamps) > 3 and (step := np.median(np.diff(readings.stamps))) > longest_gap(spec):
         usual = spell_duration(timedelta(microseconds=step))
         raise InputError(
             f"{sources[0].table.place}: readings are {usual} apart, but the period is {spell_duration(spec.period)}. "
             f'Set period = "{usual}" or, if values are stored only on change, '
             "set max_gap to the longest normal silence."
         )
+    return even_rows(readings, spec, formulas, tally, end_at_newest=bool(trained))
 
+
+def longest_gap(spec: Spec) -> int:
+    """In microseconds, the longest silence that does not break a run of rows."""
+    period = microseconds(spec.period)
+    return max(microseconds(spec.max_gap), period) if spec.max_gap else 2 * period - period // 10
+
+
+def even_rows(readings: Readings, spec: Spec, formulas: Formulas, tally: Tally, end_at_newest: bool) -> Log:
+    """Takes each series out of `readings` as it goes, so that a large log is not held twice."""
+    period, max_gap = microseconds(spec.period), longest_gap(spec)
+    times = row_times(readings.stamps, period, max_gap, len(formulas.columns), end_at_newest)
     columns, settings = {}, {}
-    for name, key in keys.items():
+    for name in formulas.columns:
+        key = match_name(name, spec.columns)
         column, series = spec.columns[key] if key else Column(), readings.series.pop(name)
         if column.hold is None:
             hold = usual_hold(series, readings.stamps, period, max_gap, name in spec.actions)

@@ -71,7 +71,7 @@ def read_readings(
             kept = slice(None) if every else known if rows is None else known[rows]
             parts[name].append(Series(stamps[-1] if rows is None else when[rows][kept], values[kept]))
     all_stamps = stamps[0] if len(stamps) == 1 else np.concatenate(stamps)
-    series = {name: _in_order(name, parts.pop(name, []), tally) for name in columns}
+    series = {name: in_order(name, parts.pop(name, []), tally) for name in columns}
     settled = {"date_order": form.date_order or order, "decimal": form.decimal or tables[0].decimal}
     distinct = all_stamps if _rising(all_stamps) else _distinct(np.sort(all_stamps))
     if not len(distinct):
@@ -94,7 +94,7 @@ def _rising(times: np.ndarray) -> bool:
     return bool((times[1:] > times[:-1]).all())
 
 
-def _in_order(name: str, parts: list[Series], tally: Tally) -> Series:
+def in_order(name: str, parts: list[Series], tally: Tally) -> Series:
     """A repeated stamp keeps its first reading. Where repeats are rare, readings that disagree are all distrusted."""
     blank = Series(np.zeros(0, np.int64), np.zeros(0))
     times, values = parts[0] if len(parts) == 1 else map(np.concatenate, zip(blank, *parts, strict=True))

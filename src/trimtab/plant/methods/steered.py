@@ -118,7 +118,7 @@ def _follow(policy: SteeredPolicy, fence: Fence, recent: Array, inputs: Array, s
     return jax.lax.scan(step, recent, (inputs, surprise))
 
 
-@partial(jax.jit, static_argnames=("limits", "sign", "scored"))
+@partial(jax.jit, static_argnames=("sign", "scored"))
 def _improve(
     policy: SteeredPolicy,
     carried: Any,
@@ -131,7 +131,7 @@ def _improve(
     scored: int,
 ) -> tuple[Any, dict[str, Array]]:
     count, felt = policy.usual.shape[1], scored + policy.model.edges[-1] - 1
-    targets = jnp.array([max(RISK_SHARE * limit.rate, 2e-4) for limit in limits])
+    targets = jnp.maximum(RISK_SHARE * jnp.array([limit.rate for limit in limits]), 2e-4)
 
     def loss(network: MLP, prices: Array, inputs: Array, surprise: Array, watched: Array) -> tuple[Array, Any]:
         inputs, watched = inputs.swapaxes(0, 1), watched.swapaxes(0, 1)
@@ -198,10 +198,11 @@ def steer(
 ) -> tuple[SteeredPolicy, list[dict[str, float]]]:
     """Trains on from `policy`, over the log's disturbances, with `surprise` replayed as the plant's noise."""
     scored = max([_SCORED_ROWS, *(2 * limit.rows for limit in limits)])
-    length, rounds = settling_rows(fence, data.window) + scored + 8, max(effort * UPDATES // _ROUND, 2)
+    # A round length means that an update can use the code that training compiled.
+    length, rounds = (settling_rows(fence, data.window) + scored) // 16 * 16 + 16, max(effort * UPDATES // _ROUND, 2)
     padded = np.pad(surprise[:, [output for output, _ in policy.watched]], ((_SURPRISE_ROWS - 1, 0), (0, 0)))
     watched = np.lib.stride_tricks.sliding_window_view(padded, _SURPRISE_ROWS, axis=0).mean(axis=-1)
-    carried = policy.network, jax.jit(_OPTIMISER.init)(policy.network), jnp.full(len(limits), _FIRST_PRICE)
+    carried = policy.network, jax.jit(_OPTIMISER.init)(policy.network), np.full(len(limits), _FIRST_PRICE, np.float32)
     history: list[dict[str, float]] = []
     while (progress := budget.fraction(len(history), rounds)) < 1 or not history:
         rows = data.stretches(rng, _ROUND * _CASES, length).reshape(_ROUND, _CASES, length)

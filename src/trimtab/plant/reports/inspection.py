@@ -1,5 +1,7 @@
 """The report of `plant inspect`."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from trimtab.files.times import SECOND, microseconds
@@ -18,10 +20,7 @@ def inspection_page(log: Log, result: Inspected) -> Page:
     findings = [[finding.severity, finding.message] for finding in result.findings]
     setpoints = [[s.name, s.sudden_moves, round(s.independent_percent, 1)] for s in result.setpoints]
     columns = [[c.name, c.role, round(c.coverage_percent, 1), c.low, c.median, c.high] for c in result.columns]
-    flagged = [finding.column for finding in result.findings if finding.column in log.spec.names]
-    trends = list(dict.fromkeys([*log.spec.outputs, *log.spec.actions, *flagged, *log.spec.disturbances]))[
-        :_MOST_TRENDS
-    ]
+    flagged = [f.column for f in result.findings if f.column and f.column in log.spec.names]
     sections = [
         Section("Findings", [Grid(["Severity", "Finding"], findings)] if findings else ["Nothing is amiss."]),
         Section(
@@ -36,7 +35,7 @@ def inspection_page(log: Log, result: Inspected) -> Page:
         dropped_section(result.dropped),
         Section(
             "Trends",
-            [f"From {result.start} to {result.end}, after cleaning.", [_trend(log, name) for name in trends if name]],
+            [f"From {result.start} to {result.end}, after cleaning.", trend_charts(log, flagged)],
         ),
         Section("Columns", [Grid(["Column", "Role", "Rows with a value, %", "Lowest", "Median", "Highest"], columns)]),
     ]
@@ -61,6 +60,11 @@ def dropped_section(dropped: list[Dropped]) -> Section:
     return Section(
         "Dropped or replaced", [Grid(["Count", "Of", "Column", "Reason"], rows)] if rows else ["Nothing was dropped."]
     )
+
+
+def trend_charts(log: Log, flagged: Sequence[str] = ()) -> list[Chart]:
+    names = dict.fromkeys([*log.spec.outputs, *log.spec.actions, *flagged, *log.spec.disturbances])
+    return [_trend(log, name) for name in list(names)[:_MOST_TRENDS]]
 
 
 def _trend(log: Log, name: str) -> Chart:

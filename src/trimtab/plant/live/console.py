@@ -1,0 +1,203 @@
+"""The console: rows in, advice out, and the operator's response, with all of it in the record first."""
+
+import time
+from collections.abc import Callable, Coroutine
+from datetime import timedelta
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from trimtab.files.errors import InputError
+from trimtab.files.stored import model_file
+from trimtab.files.times import DAY, SECOND, moment
+from trimtab.plant.advisor import Advice
+from trimtab.plant.drift import Drift, drift
+from trimtab.plant.live.deployment import Deployed, check_alike, starting_model, versions
+from trimtab.plant.live.history import History, read_rows, span_of
+from trimtab.plant.live.record import Issued, Record, Response, clock_of
+from trimtab.plant.logs.prepare import Log, Rows
+from trimtab.plant.logs.readings import Readings
+from trimtab.search.budget import log
+
+Feed = Callable[[], Coroutine[Any, Any, None]]
+"""Runs on the event loop for as long as the service does, and gives the console its rows."""
+_STALE_PERIODS = 3
+_LONGEST_REASON = 500
+_CLOCKS = {"zoned": "a time zone", "local": "a date and no time zone", "elapsed": "no date"}
+
+
+class ConflictError(InputError):
+    """The request was sound, but events have overtaken it."""
+
+
+class Receipt(BaseModel):
+    stored: int
+    """How many of the rows were new to the record."""
+    advice_id: int | None
+    advice: Advice | None
+    withdrawn: str | None
+    """Why there is no advice, or why it must not be acted on."""
+
+
+class Console:
+    """Call it from one thread at a time. With no `record`, nothing outlasts it."""
+
+    def __init__(
+        self, model: str | Path, record: str | Path | None = None, *, stale_after: float | None = None
+    ) -> None:
+        """Advice is withdrawn once no newer row has come for `stale_after` seconds: by default, three periods."""
+        if stale_after is not None and not stale_after > 0:
+            raise InputError(f"--stale-after is {stale_after}, but it should be a number of seconds above 0.")
+        file = model_file(model)
+        self.record = Record(Path(record) if record else None, write=True)
+        try:
+            self.deployed = starting_model(self.record, file.read_bytes(), file)
+        except BaseException:
+            self.record.close()
+            raise
+        spec = self.deployed.advisor.spec
+        self.stale_after = stale_after or max(_STALE_PERIODS * spec.period, spec.max_gap or timedelta()).total_seconds()
+        self.feed_fault: str | None = None
+        """A feed sets this while it cannot get rows."""
+        self.on_accept: Callable[[Advice], None] | None = None
+        self.history = History(0)
+        self.log: Log | None = None
+        self.issued: Issued | None = None
+        self._lacking: str | None = None
+        self._drift: tuple[Log, Drift] | None = None
+        with self.record.change():
+            self._resume(self.deployed, self.record.advice())
+
+    def __enter__(self) -> "Console":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.record.close()
+
+    def submit(self, rows: Rows) -> Receipt:
+        """Store `rows`, and advise for the row after the newest."""
+        return self.take(read_rows(rows, self.deployed.advisor))
+
+    def take(self, readings: Readings) -> Receipt:
+        self._check_times(readings)
+        history, now = self.history.plus(readings), time.time()
+        # A row that only repeats or fills in the past does not show that the feed is alive.
+        at = self.issued.at if self.issued and history.newest == self.history.newest else now
+        with self.record.change():
+            stored = self.record.add_rows(readings, now)
+            state = self._advise(self.deployed, history, at) if stored else (self.log, self.issued, self._lacking)
+        self.history, (self.log, self.issued, self._lacking) = history, state
+        number, advice = (self.issued.id, self.issued.advice) if self.issued else (None, None)
+        return Receipt(stored=stored, advice_id=number, advice=advice, withdrawn=self.withdrawn)
+
+    def _check_times(self, readings: Readings) -> None:
+        if not (known := self.history.readings):
+            return
+        if clock_of(readings) != clock_of(known):
+            raise InputError(
+                f"These rows' times have {_CLOCKS[clock_of(readings)]}, but the record's have "
+                f"{_CLOCKS[clock_of(known)]}. Write them alike, or start another record."
+            )
+        # Advice follows the newest stamp, so one wrong year would silence it for good.
+        if known.dated and (newest := readings.stamps[-1]) > time.time() * SECOND + DAY:
+            stamps = [known.stamps[-1], *readings.stamps[readings.stamps > known.stamps[-1]]]
+            if any(after - before > DAY for before, after in pairwise(stamps)):
+                raise InputError(f"A row's time, {moment(newest, readings.zone)}, is in the future. Check the clock.")
+
+    def _advise(self, deployed: Deployed, history: History, at: float) -> tuple[Log | None, Issued | None, str | None]:
+        if not (rows := history.log(deployed.advisor)):
+            return None, None, None
+        try:
+            advice = deployed.advisor.advise_on(rows)
+        except InputError as lacking:
+            return rows, None, str(lacking)
+        return rows, self.record.add_advice(advice, at, int(rows.times[-1]), deployed.version), None
+
+    def _resume(self, deployed: Deployed, last: Issued | None) -> None:
+        advisor, history = deployed.advisor, History(span_of(deployed.advisor))
+        if readings := self.record.readings(advisor.spec, advisor.formulas.columns, history.span):
+            history = history.plus(readings)
+        if last and (last.version, last.time) == (deployed.version, history.newest):
+            self.log, self.issued = history.log(advisor), last
+        else:
+            self.log, self.issued, self._lacking = self._advise(deployed, history, last.at if last else 0)
+        self.deployed, self.history, self._drift = deployed, history, None
+
+    @property
+    def withdrawn(self) -> str | None:
+        """Why no advice stands just now, if none does."""
+        if self.feed_fault or not self.issued:
+            return self.feed_fault or self._lacking or "No rows have arrived yet."
+        return self._staleness(self.issued)
+
+    def _staleness(self, issued: Issued) -> str | None:
+        now = time.time()
+        if (silence := abs(now - issued.at)) > self.stale_after:
+            return f"The data is stale: no newer row has arrived for {timedelta(seconds=round(silence))}."
+        # Only a stamp with a zone can be held against the clock, and one that is over a day old is from a past log.
+        if self.history.zone and self.stale_after < (lag := now - issued.time / SECOND) < DAY / SECOND:
+            return f"The data is stale: its newest row is stamped {timedelta(seconds=round(lag))} ago."
+        return None
+
+    def drift(self) -> Drift:
+        """Whether the model still fits the newest rows."""
+        if not self.log:
+            return Drift(status="unknown", reason="No rows have arrived yet.", rows=0)
+        if not self._drift or self._drift[0] is not self.log:
+            found = drift(self.deployed.advisor.model, self.log)
+            if found.status == "retrain" and not (self._drift and self._drift[1].status == "retrain"):
+                log.warning(f"The plant has drifted, so retrain with `plant update`. {found.reason}")
+            self._drift = self.log, found
+        return self._drift[1]
+
+    def respond(self, advice_id: int, accepted: bool, reason: str = "") -> Response:
+        """Record the operator's answer. Advice takes one, and can be accepted only while it stands."""
+        reason = reason.strip()
+        if len(reason) > _LONGEST_REASON or not (accepted or reason):
+            raise InputError(f"Give a reason of up to {_LONGEST_REASON} characters. Dismissing advice needs one.")
+        if not (issued := self.record.advice(advice_id)):
+            raise InputError(f"There is no advice number {advice_id}. Use the advice_id that came with it.")
+        if earlier := self.record.responses(to=advice_id):
+            if (earlier[0].accepted, earlier[0].reason) == (accepted, reason):
+                return earlier[0]
+            raise ConflictError(f"This advice was already {'accepted' if earlier[0].accepted else 'dismissed'}.")
+        if accepted and (obstacle := self._why_not(issued)):
+            raise ConflictError(f"This advice cannot be accepted. {obstacle}")
+        response = Response(issued=issued, at=time.time(), accepted=accepted, reason=reason)
+        with self.record.change():
+            self.record.add_response(response)
+        if accepted and self.on_accept:
+            self.on_accept(issued.advice)
+        return response
+
+    def _why_not(self, issued: Issued) -> str | None:
+        if self.withdrawn or not self.issued:
+            return self.withdrawn
+        if issued.advice.abstained or self.issued.advice.abstained:
+            return "The advisor abstains."
+        if self._staleness(issued) or issued.version != self.deployed.version:
+            return "Newer advice has replaced it."
+        return None
+
+    def swap(self, model: str | Path) -> None:
+        """Advise from another model from now on."""
+        self.deploy(Deployed.of((file := model_file(model)).read_bytes(), file), "swap")
+
+    def swap_back(self) -> None:
+        """Return to the model that was in use before this one."""
+        self.deploy(Deployed.of(self.previous_model(), self.record.path), "back")
+
+    def previous_model(self) -> bytes:
+        if len(stack := versions(self.record)) < 2:
+            raise ConflictError("There is no earlier model to go back to.")
+        return self.record.model(stack[-2])
+
+    def deploy(self, deployed: Deployed, how: str) -> None:
+        old, new = self.deployed.advisor.model.about, deployed.advisor.model.about
+        check_alike(old, new, "Serve that model by itself, with another --record.")
+        with self.record.change():
+            self.record.deploy(deployed.file, how)
+            self._resume(deployed, self.issued)
+        log.info(f"Advising from model {deployed.version}")

@@ -1,0 +1,111 @@
+"""`serve`: the console, its feeds and its web service, running until they are stopped."""
+
+import asyncio
+import gc
+import os
+import socket
+from contextlib import suppress
+from pathlib import Path
+
+from trimtab.files.errors import InputError, needs_extra
+from trimtab.files.settings import read_settings
+from trimtab.files.stored import model_file
+from trimtab.plant.live.console import Console, Feed
+from trimtab.plant.live.replay import replaying
+from trimtab.plant.live.results import Served
+from trimtab.plant.logs.prepare import Rows
+from trimtab.search.budget import log
+
+_SHORTEST_TOKEN = 16
+_DRIFT_SECONDS = 10
+
+
+def serve(
+    model: str | Path,
+    *,
+    port: int = 8000,
+    host: str = "127.0.0.1",
+    record: str | Path | None = None,
+    opcua: str | Path | None = None,
+    replay: Rows | None = None,
+    speed: float | None = None,
+    stale_after: float | None = None,
+    token: str | None = None,
+) -> Served:
+    """Serve advice until interrupted. Rows come over HTTP, from the server that `opcua` describes, or from `replay`."""
+    token = token or os.environ.get("TRIMTAB_TOKEN") or None
+    if opcua and replay is not None:
+        raise InputError("Rows come from one place. Give --opcua or --replay, and not both.")
+    if speed is not None and not (replay is not None and speed > 0):
+        raise InputError("--speed goes with --replay, and is a number above 0.")
+    if opcua:
+        from trimtab.plant.live.opcua import Connection, polling
+
+        connection = read_settings(opcua, Connection).beside(Path(opcua))
+    if record is None and replay is None:  # a rehearsal must not get into the plant's own record
+        folder = model_file(model).resolve().parent
+        record = folder.with_name(f"{folder.name}.record.sqlite")
+    with listen(host, port, token) as listener, Console(model, record, stale_after=stale_after) as console:
+        feeds = (
+            [polling(console, connection)] if opcua else [] if replay is None else [replaying(console, replay, speed)]
+        )
+        return run(console, listener, token, feeds)
+
+
+def listen(host: str, port: int, token: str | None) -> socket.socket:
+    with needs_extra("serve"):
+        import fastapi  # noqa: F401
+        import uvicorn  # noqa: F401
+
+        from trimtab.plant.live.guard import is_loopback
+    if not token and not is_loopback(host):
+        raise InputError(
+            f"Other machines could reach {host or 'every address'}. Set TRIMTAB_TOKEN, or leave out --host."
+        )
+    if token and not (len(token) >= _SHORTEST_TOKEN and all("!" <= letter <= "~" for letter in token)):
+        raise InputError(f"The token should be at least {_SHORTEST_TOKEN} ASCII letters, digits or signs. Make one so.")
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Cannot listen on {host}, port {port}: {error}. Choose another --port or --host.") from None
+    # Connections inherit this. Without it, a reply's body waits some 40 ms for its header to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def run(console: Console, listener: socket.socket, token: str | None, feeds: list[Feed]) -> Served:
+    import uvicorn
+
+    from trimtab.plant.live.service import service
+
+    config = uvicorn.Config(
+        service(console, token), log_level="error", ws="none", lifespan="off", timeout_graceful_shutdown=3
+    )
+    server, (host, port) = uvicorn.Server(config), listener.getsockname()[:2]
+
+    async def watch_drift() -> None:
+        while True:
+            console.drift()
+            await asyncio.sleep(_DRIFT_SECONDS)
+
+    async def main() -> None:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(feed()) for feed in [*feeds, watch_drift]]
+            await server.serve([listener])
+            for task in tasks:
+                task.cancel()
+
+    log.info(f"Advising from model {console.deployed.version}, with the record in {console.record.path or 'no file'}")
+    log.info(f"The page is at http://{f'[{host}]' if ':' in host else host}:{port}/ until Ctrl-C")
+    gc.freeze()  # a full collection over JAX's objects would hold up a row for a tenth of a second
+    try:
+        with suppress(KeyboardInterrupt):
+            asyncio.run(main())
+    except* (InputError, OSError) as failed:
+        raise failed.exceptions[0] from None
+    finally:
+        gc.unfreeze()
+    record = console.record
+    return Served(
+        record=record.path and str(record.path), rows=record.count("rows"), responses=record.count("responses")
+    )
