@@ -1,5 +1,6 @@
 """From a dataset to a policy: fit the models, test them, fit the candidates, and keep the best that is shown safe."""
 
+from copy import copy
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -97,6 +98,12 @@ class Contest:
         if len(self.held) == len(spec.actions):
             return "The operators' moves react to the outcome in a way that would look just like their effect."
         return None
+
+    def apart(self) -> "Contest":
+        """The same contest with random numbers of its own, so that threads give the same result on every run."""
+        other = copy(self)
+        other.rng = self.rng.spawn(1)[0]
+        return other
 
     def enter(self, method: str, budget: Budget, start: Policy | None = None) -> Entry:
         if method == "hold":

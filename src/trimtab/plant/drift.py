@@ -17,19 +17,22 @@ WATCHED_ROWS = 480
 _FEWEST_ROWS = WATCHED_ROWS // 2
 _SPIKE = 6
 """A miss counts as at most this many spreads, so that a few wild readings do not pass for drift."""
-_LEAST_ALARM, _ROOM = 2.0, 1.25
+_LEAST_ALARM, _ROOM = 2.5, 1.25
 """The alarm is this far above the worst stretch of the model's own log, whose plant may wander by nature."""
 _BAND = 2
+_DOUBT = 0.1
+"""Advice takes the setpoints where the log has seldom been, and a model that errs there has not drifted. So spreads
+widen by this many of an output's standard deviations, for each one that the setpoints are further out than usual."""
 
 
 class OutputDrift(BaseModel):
     bias: float
     """The mean of what was measured less what was predicted, in the column's units."""
     miss: float
-    """The root mean square error, in the model's own spreads. It was near 1 in training."""
+    """The root mean square error, in the model's own spreads. It was about 1 in training."""
     alarm: float
     covered_percent: float
-    """The share of rows within two spreads of the prediction. It was near 95 in training."""
+    """The share of rows within two spreads of the prediction. It was about 95 or more in training."""
 
 
 class Drift(BaseModel):
@@ -56,7 +59,9 @@ def predictions(model: PlantModel, inputs: np.ndarray) -> tuple[np.ndarray, np.n
     rows = WATCHED_ROWS + model.world.model.edges[-1] - 1
     padded = np.pad(np.nan_to_num(inputs[-rows:]).clip(-50, 50), ((max(rows - len(inputs), 0), 0), (0, 0)))
     mean, spread = (np.asarray(side).mean(axis=0)[-len(inputs) :] for side in predict(model.world.model, padded))
-    return mean, spread
+    setpoints = padded[-len(mean) :, : len(model.about.spec.actions)]
+    novelty = np.maximum((setpoints**2 - 1).sum(axis=1, keepdims=True), 0)
+    return mean, np.sqrt(spread**2 + _DOUBT**2 * novelty)
 
 
 def drift(model: PlantModel, log: Log) -> Drift:

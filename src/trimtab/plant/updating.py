@@ -1,5 +1,6 @@
 """`update`: training on from a model's weights, and saying whether the result is better."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -61,10 +62,14 @@ def _in_old_units(usable: Usable, old: PlantModel) -> Dataset:
 
 
 def _enter(contest: Contest, old: PlantModel) -> list[Entry]:
-    """The old policy trains on. Only if that shows no gain does a new one start, from each model in turn."""
-    entries: list[Entry] = []
-    for method in dict.fromkeys([old.about.method, contest.referee.name, *contest.tested]):
-        if method != "hold" and not contest.obstacle and not contest.winner(entries):
-            start = old.policy if method == old.about.method else None
-            entries.append(contest.enter(method, contest.budget.share(0.7), start))
-    return entries
+    """The old policy trains on. A step-response schedule is fitted beside it, as it is quick and needs least data."""
+    if contest.obstacle:
+        return []
+    first = contest.referee.name if old.about.method == "hold" else old.about.method
+    starts = {"response": None} | {first: old.policy if first == old.about.method else None}
+    with ThreadPoolExecutor() as threads:
+        entries = [
+            threads.submit(contest.apart().enter, method, contest.budget.share(0.8), start)
+            for method, start in starts.items()
+        ]
+    return [entry.result() for entry in entries]

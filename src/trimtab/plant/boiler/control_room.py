@@ -33,6 +33,8 @@ class BoilerServer:
     def __init__(self, shift: Shift, port: int, row_seconds: float = _ROW_SECONDS) -> None:
         self.shift, self.row_seconds = shift, row_seconds
         self.wanted: Mapping[str, float] = {name: shift.row[name] for name in shift.spec.actions}
+        self.listening = asyncio.Event()
+        shift.step(self.wanted)
         self.connection = Connection(
             url=f"opc.tcp://127.0.0.1:{port}",
             nodes={name: f"ns=2;s={name}" for name in shift.row},
@@ -53,6 +55,7 @@ class BoilerServer:
             for name, value in self.shift.row.items()
         }
         async with server:
+            self.listening.set()
             while True:
                 await asyncio.sleep(self.row_seconds)
                 for name, value in reversed(self.shift.step(self.wanted).items()):  # the time goes last
@@ -75,11 +78,17 @@ def serve_demo(out: str | Path, *, port: int = 8000, seed: int = 0, time_limit: 
         if not (out / MODEL_FILE).is_file():
             log.info(demo(out, seed=seed, time_limit=time_limit).summary())
         with Console(out, out / "record.sqlite", stale_after=3 * _ROW_SECONDS) as console:
-            now = datetime.now(UTC).replace(second=0, microsecond=0) - timedelta(minutes=WARM_UP_ROWS - 2)
+            now = datetime.now(UTC).replace(second=0, microsecond=0) - timedelta(minutes=WARM_UP_ROWS)
             start = max(now, moment(console.history.newest or 0, UTC) + timedelta(minutes=5))
             shift = Shift(check_seed(seed) + 1, start=start)
             console.submit(pl.DataFrame([shift.step() for _ in range(WARM_UP_ROWS)]))
             boiler = BoilerServer(shift, free_port())
             console.on_accept = lambda advice: setattr(boiler, "wanted", advice.setpoints)
             log.info(f"The boiler is at {boiler.connection.url}. Here, accepting advice moves its setpoints")
-            return run(console, listener, None, [boiler.run, polling(console, boiler.connection)])
+            poll = polling(console, boiler.connection)
+
+            async def feed() -> None:
+                await boiler.listening.wait()
+                await poll()
+
+            return run(console, listener, None, [boiler.run, feed])

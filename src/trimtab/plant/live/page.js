@@ -148,7 +148,7 @@ async function respond(accepted) {
     return $("reason").focus();
   }
   const body = JSON.stringify({ advice_id: shown.advice_id, accepted, reason });
-  const done = `${accepted ? "Accepted" : "Dismissed"} the advice after ${shown.time}, and recorded.`;
+  const done = `Recorded: the advice of ${shown.time} is ${accepted ? "accepted" : "dismissed"}.`;
   if (await act("answered", done, "responses", { method: "POST", body })) $("reason").value = "";
 }
 

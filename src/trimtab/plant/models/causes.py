@@ -49,10 +49,10 @@ def habits(data: Dataset, doubted: np.ndarray, whiten: Whitener) -> np.ndarray:
     With these in a regression, a setpoint's effect is learned from its sudden moves alone. It is two-stage least
     squares, with the moves as instruments. Old moves fade, as their sum would otherwise gather every error.
     """
-    from scipy.signal import lfilter
-
     if not doubted.any():
         return np.zeros((len(data.ends), 0), np.float32)
+    from scipy.signal import lfilter
+
     trusted = data.inputs.copy()
     places = np.flatnonzero(doubted)
     trusted[:, places] = lfilter([1], [1, 1 / max(2 * data.window, 64) - 1], Moves.of(data).sudden[:, places], axis=0)

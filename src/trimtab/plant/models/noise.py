@@ -30,9 +30,9 @@ class Whitener:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """Rows are `data.ends`. The first row of a run has no past, and comes out as 0."""
-        from scipy.signal import lfilter
+        from scipy.ndimage import convolve1d  # scipy.signal takes a second to import
 
-        filtered = lfilter(self._taps, np.float32(1), values, axis=0)
+        filtered = convolve1d(values, self._taps, axis=0, origin=-_MEMORY // 2)
         young = np.flatnonzero(self._age < _MEMORY)
         filtered[young] = sum(
             tap * values[young - np.minimum(lag, self._age[young])] for lag, tap in enumerate(self._taps)
