@@ -3,6 +3,7 @@
 import csv
 
 import pytest
+import xlsxwriter
 
 from trimtab import landing
 from trimtab.files.errors import InputError
@@ -168,3 +169,16 @@ def test_a_real_day_passes_its_own_check(shared, tmp_path):
     result = landing.solve(flights, tmp_path, airport=airport, method="fcfs")
     checked = landing.check(flights, tmp_path / "schedule.csv", airport=airport)
     assert (result.flights, checked.valid, checked.cost) == (656, True, result.cost)
+
+
+def test_a_workbook_s_error_cell_is_refused_and_not_taken_for_the_class_s_cost(case, tmp_path):
+    flights = case("a,M,10:00:00,1", extra="late_cost")
+    with xlsxwriter.Workbook(tmp_path / "flights.xlsx") as book:
+        sheet = book.add_worksheet()
+        for place, row in enumerate(
+            [["id", "wake", "eta", "extra"], ["a", "M", "10:00:00", 1.5], ["b", "M", "10:00:10"]]
+        ):
+            sheet.write_row(place, 0, row)
+        sheet.write_formula(2, 3, "=1/0", value="#DIV/0!")
+    with pytest.raises(InputError, match="line 3: '#DIV/0!' in 'extra' is not a finite number"):
+        landing.solve(tmp_path / "flights.xlsx", airport=flights.airport, method="fcfs")

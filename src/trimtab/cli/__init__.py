@@ -22,6 +22,21 @@ app.add_typer(design.app, name="design", no_args_is_help=True, help="Tune a mach
 app.add_typer(landing.app, name="landing", no_args_is_help=True, help="Schedule aircraft onto runways.")
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"trimtab {version('trimtab')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
 class Job(StrEnum):
     plant = "plant"
     design = "design"

@@ -6,6 +6,7 @@ Cells come as the file holds them. `numbers` and `times` give them their meaning
 import csv
 import operator
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -25,6 +26,7 @@ from trimtab.files.format import TableFormat
 from trimtab.files.halves import JOIN, joined
 from trimtab.files.header import SEARCHED_ROWS, column_names, find_header
 from trimtab.files.text import check_file, match_name, open_text
+from trimtab.files.workbooks import open_book
 
 LINE = "\0line"
 """The column, in every batch, that holds each row's line in the file."""
@@ -110,6 +112,7 @@ def _naming_faults(place: object) -> Iterator[None]:
         fastexcel.FastExcelError,
         csv.Error,
         zipfile.BadZipFile,
+        zlib.error,
         OSError,
         UnicodeError,
     ) as error:
@@ -176,11 +179,7 @@ def _open_parquet(path: Path) -> Table:
 
 def _open_workbook(path: Path, wanted: Collection[str], sheet: str | None) -> list[Table]:
     """The sheet that fits best, and every other sheet with the same header."""
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-        limits.check_limit(path, "unpacked bytes", size, limits.WORKBOOK_BYTES, "Save it as CSV.")
-    book = fastexcel.read_excel(path)
+    book = open_book(path)
     if sheet and sheet not in book.sheet_names:
         raise InputError(f"{path}: there is no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
 

@@ -6,11 +6,7 @@ from pydantic import BaseModel, Field, computed_field
 
 from trimtab.landing.schedules import Landing
 from trimtab.landing.traffic import Skipped
-from trimtab.report.result import Result
-
-
-def _listed(lines: list[str], most: int = 10) -> list[str]:
-    return [f"  {line}" for line in lines[:most]] + [f"  and {len(lines) - most:,} more"] * (len(lines) > most)
+from trimtab.report.result import Result, indented
 
 
 class Observed(BaseModel):
@@ -75,9 +71,12 @@ class Solved(Result):
     def summary(self) -> str:
         lines = [self.headline(), f"{self.method}: {self.status} in {self.solve_seconds:.2f} s"]
         if self.faults:
-            lines += [self.faults_heading(), *_listed(self.faults)]
+            lines += [self.faults_heading(), *indented(self.faults)]
         if self.skipped:
-            lines += [f"Skipped {len(self.skipped):,}:", *_listed([f"line {s.line}: {s.reason}" for s in self.skipped])]
+            lines += [
+                f"Skipped {len(self.skipped):,}:",
+                *indented([f"line {s.line}: {s.reason}" for s in self.skipped]),
+            ]
         return "\n".join(lines)
 
 
@@ -124,7 +123,7 @@ class Checked(Result):
         skipped = f" Rows skipped in the flights: {len(self.skipped):,}." if self.skipped else ""
         if self.valid:
             return f"The schedule keeps every rule, at a cost of {self.cost:,.2f}.{skipped}"
-        return "\n".join([f"The schedule breaks the rules.{skipped}", *_listed(self.faults, 20)])
+        return "\n".join([f"The schedule breaks the rules.{skipped}", *indented(self.faults, 20)])
 
 
 class TrainedPolicy(Result):
@@ -140,6 +139,6 @@ class TrainedPolicy(Result):
             [
                 f"Trained {self.method} on {self.episodes:,} episodes in {self.seconds:.0f} s.",
                 "Mean cost on 1,000 unseen 4-aircraft cases:",
-                *_listed(costs),
+                *indented(costs),
             ]
         )

@@ -1,5 +1,7 @@
 """The check that every schedule passes before it is returned. It shares no logic with the solvers."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from trimtab.landing.traffic import Schedule, Traffic
@@ -26,6 +28,11 @@ def faults(traffic: Traffic, schedule: Schedule) -> list[str]:
             for i in np.flatnonzero(moved > traffic.max_shift)
         ]
     return found + _too_close(traffic, schedule)
+
+
+def faults_in_rolling_use(traffic: Traffic, schedule: Schedule) -> list[str]:
+    """A frozen flight keeps its slot even if its estimate then moves away, so windows and shifts are not enforced."""
+    return faults(replace(traffic, earliest=schedule.time, latest=schedule.time, max_shift=None), schedule)
 
 
 def shifts(traffic: Traffic, schedule: Schedule) -> np.ndarray:

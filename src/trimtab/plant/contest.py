@@ -7,6 +7,7 @@ import numpy as np
 
 from trimtab.plant.dataset import Dataset
 from trimtab.plant.fence import Fence
+from trimtab.plant.methods import METHODS
 from trimtab.plant.methods.bcq import BCQPolicy, fit_bcq
 from trimtab.plant.methods.steered import SteeredPolicy, steer, support
 from trimtab.plant.models.causes import UNTESTED
@@ -48,7 +49,7 @@ class Contest:
     """Everything is fitted on the earlier part of the log, and judged on the later."""
 
     thorough = False
-    """Whether BCQ, which is slow, gets its full training and further tries. It does when it is asked for by name."""
+    """Whether a method that is not steered, and so is slow, gets its full training and further tries."""
 
     def __init__(
         self, data: Dataset, rng: np.random.Generator, budget: Budget, start: Model | None = None, ensemble: bool = True
@@ -108,9 +109,9 @@ class Contest:
     def enter(self, method: str, budget: Budget, start: Policy | None = None) -> Entry:
         if method == "hold":
             return Entry(method, hold := Hold(len(self.data.spec.actions)), self.proving.run(hold))
-        if method != "bcq" and method not in self.tested:
+        if METHODS[method].steered and method not in self.tested:
             return Entry(method, remark=NO_TIME)
-        if method != "bcq" and not self.tested[method].confirmed(0):
+        if METHODS[method].steered and not self.tested[method].confirmed(0):
             return Entry(method, remark="its model's effects were not confirmed on held-out time")
         log.info(f"Fitting the {method} candidate")
         model = self.tested.get(method, self.referee).model
@@ -119,11 +120,11 @@ class Contest:
 
     def _fit_safely(self, entry: Entry, model: Model, data: Dataset, proving: Proving, budget: Budget) -> Entry:
         """A policy that its trial finds too near a limit is tuned again, with the limit moved in by the shortfall."""
-        worth_retrying = self.thorough if entry.name == "bcq" else model is proving.world.model
+        method = METHODS[entry.name]
+        worth_retrying = model is proving.world.model if method.steered else self.thorough
         for _ in range(_TRIES if worth_retrying else 1):
-            # BCQ keeps a rate past the moved limit, not a distance from it, and so falls back further than it is told.
             shortfalls = entry.trial.shortfalls(self.limits) if entry.trial else 0
-            margins = entry.margins + shortfalls * (0.5 if entry.name == "bcq" else 1)
+            margins = entry.margins + shortfalls * method.retreat
             policy, history = self._fit(entry.name, model, data, budget.share(0.7), entry.policy, margins)
             entry = Entry(entry.name, policy, trial := proving.run(policy), entry.history or history, margins)
             if trial.keeps(self.limits):
@@ -168,7 +169,7 @@ class Contest:
         self, method: str, model: Model, data: Dataset, budget: Budget, start: Policy | None, margins: np.ndarray
     ) -> tuple[Policy, History]:
         effort = _FURTHER if start else 1.0
-        if method == "bcq":
+        if not METHODS[method].steered:
             first = start if isinstance(start, BCQPolicy) else BCQPolicy.untrained(data, self.rng)
             return fit_bcq(first, data, self.limits, margins, self.rng, budget, effort * (1 if self.thorough else 0.5))
         if isinstance(start, SteeredPolicy):

@@ -21,7 +21,7 @@ from trimtab.plant.logs.tally import Dropped
 from trimtab.plant.models.moves import Moves
 from trimtab.plant.profile import Profile
 from trimtab.plant.spec import Spec
-from trimtab.report.result import Output, Result
+from trimtab.report.result import Output, Result, indented
 
 
 class ColumnFacts(BaseModel):
@@ -68,7 +68,7 @@ class Inspected(Result):
         return f"{verdict}: {self.usable_windows:,} usable windows, and {coverage}."
 
     def summary(self) -> str:
-        return "\n".join([self.headline(), *_some(_merged(self.findings)), *dropped_lines(self.dropped)])
+        return "\n".join([self.headline(), *indented(_merged(self.findings), 12), *dropped_lines(self.dropped)])
 
 
 def _merged(findings: list[Finding]) -> list[str]:
@@ -78,18 +78,14 @@ def _merged(findings: list[Finding]) -> list[str]:
         kind = finding.message if finding.kind == "exact_function" else finding.kind
         groups.setdefault((finding.severity, kind), []).append(finding)
     return [
-        f"  {first.severity}: {first.message}"
+        f"{first.severity}: {first.message}"
         + (f" Likewise {some_of([other.column or '' for other in others])}." if others else "")
         for first, *others in groups.values()
     ]
 
 
-def _some(lines: list[str], most: int = 12) -> list[str]:
-    return lines[:most] + [f"  and {len(lines) - most} more, in the report"] * (len(lines) > most)
-
-
 def dropped_lines(dropped: list[Dropped]) -> list[str]:
-    return ["Dropped or replaced:", *_some([f"  {entry}" for entry in dropped], 6)] if dropped else []
+    return ["Dropped or replaced:", *indented(dropped, 6)] if dropped else []
 
 
 def inspect(log: Rows, spec: str | Path, out: str | Path | None = None) -> Inspected:

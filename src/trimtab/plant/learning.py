@@ -40,7 +40,7 @@ def learn(usable: Usable, method: str, rng: np.random.Generator, budget: Budget)
     data = replace(usable.data, window=choose_window(usable.data, rng))
     log.info(f"{len(data):,} complete rows. The plant's response is looked for over {data.window} rows")
     contest = Contest(data, rng, budget, ensemble=method == "ensemble" or budget.left >= 2 * _STAGE_SECONDS)
-    contest.thorough = method == "bcq"
+    contest.thorough = method != "auto"
     entries = _enter_all(contest) if method == "auto" else [contest.enter(method, budget.share(1 / 1.5))]
     return conclude(contest, entries, usable)
 
@@ -62,8 +62,7 @@ def conclude(contest: Contest, entries: list[Entry], usable: Usable, refit: bool
     """With `refit`, the winner also learns from the held-out rows."""
     entries, world = [*entries, contest.enter("hold", contest.budget)], contest.proving.world
     winner = contest.winner(entries)
-    # BCQ is left as it is: training on restarts its multiplier, and loses more than the extra rows bring.
-    if refit and winner and winner.name != "bcq" and contest.budget.left >= _STAGE_SECONDS:
+    if refit and winner and METHODS[winner.name].refits and contest.budget.left >= _STAGE_SECONDS:
         winner, world = contest.on_all_rows(winner)
     fields = Evidence(contest).fields(entries, winner)
     if not winner and all(setpoint.still for setpoint in usable.inspected.setpoints):

@@ -94,6 +94,9 @@ def roughness(setpoints: Any) -> Any:
 
 
 def settling_rows(fence: Fence, window: int) -> int:
-    """How long after a policy takes over its setpoints have arrived, and the plant has followed."""
-    crossing = np.ptp(fence.visited, axis=0) / np.where(fence.step > 0, fence.step, np.inf)
+    """How long after a policy takes over its setpoints have arrived, and the plant has followed.
+
+    `fence` is scaled. Its ranges are rounded up, so that an update can mostly use the code that training compiled.
+    """
+    crossing = 3 * np.ceil(np.ptp(fence.visited, axis=0) / 3) / np.where(fence.step > 0, fence.step, np.inf)
     return window + int(min(crossing.max(), 200))

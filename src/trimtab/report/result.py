@@ -1,7 +1,7 @@
 """What every command returns and writes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
@@ -37,3 +37,8 @@ class Output:
         if self.folder:
             files = {"report.html": page().html().encode(), "result.json": result.model_dump_json(indent=2).encode()}
             write_folder(self.folder, {**(others or {}), **files})
+
+
+def indented(lines: Sequence[object], most: int = 10) -> list[str]:
+    """A summary's list, cut short."""
+    return [f"  {line}" for line in lines[:most]] + [f"  and {len(lines) - most:,} more"] * (len(lines) > most)

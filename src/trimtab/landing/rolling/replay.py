@@ -45,8 +45,7 @@ def replay(
     final, time = ours.traffic, ours.schedule.time
     if not len(final):
         raise NoAnswerError(f"{events}: every flight diverts, so there is nothing to schedule.")
-    # A frozen flight keeps its slot even if its estimate then moves away, so windows are counted, not enforced.
-    if faults := rules.faults(replace(final, earliest=time, latest=time, max_shift=None), ours.schedule):
+    if faults := rules.faults_in_rolling_use(final, ours.schedule):
         raise NoAnswerError(f"{flights}: no separated schedule keeps the fixed times: {faults[0]}.")
     result = Replayed(
         cost=round(final.costs(time).sum(), 6),

@@ -1,7 +1,6 @@
 """Rolling use from Python."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -76,10 +75,7 @@ class Sequencer:
             raise InputError(f"{now!r} and the targets must be times with dates, such as 2026-06-01T06:00:00Z.")
         clock = traffic.clock.read(moment, traffic.target[:1], "now")[0]
         schedule = self._planner.plan(traffic, keys, clock)
-        refuse(
-            "The fixed times",
-            rules.faults(replace(traffic, earliest=schedule.time, latest=schedule.time, max_shift=None), schedule),
-        )
+        refuse("The fixed times", rules.faults_in_rolling_use(traffic, schedule))
         current = [self._attempts.get(name) == attempt for name, attempt in keys]
         coming = {
             line

@@ -79,7 +79,12 @@ def run(console: Console, listener: socket.socket, token: str | None, feeds: lis
     from trimtab.plant.live.service import service
 
     config = uvicorn.Config(
-        service(console, token), log_level="error", ws="none", lifespan="off", timeout_graceful_shutdown=3
+        service(console, token),
+        log_level="error",
+        ws="none",
+        lifespan="off",
+        timeout_keep_alive=900,
+        timeout_graceful_shutdown=3,
     )
     server, (host, port) = uvicorn.Server(config), listener.getsockname()[:2]
 

@@ -198,8 +198,7 @@ def steer(
 ) -> tuple[SteeredPolicy, list[dict[str, float]]]:
     """Trains on from `policy`, over the log's disturbances, with `surprise` replayed as the plant's noise."""
     scored = max([_SCORED_ROWS, *(2 * limit.rows for limit in limits)])
-    # A round length means that an update can use the code that training compiled.
-    length, rounds = (settling_rows(fence, data.window) + scored) // 16 * 16 + 16, max(effort * UPDATES // _ROUND, 2)
+    length, rounds = settling_rows(fence, data.window) + scored + 8, max(effort * UPDATES // _ROUND, 2)
     padded = np.pad(surprise[:, [output for output, _ in policy.watched]], ((_SURPRISE_ROWS - 1, 0), (0, 0)))
     watched = np.lib.stride_tricks.sliding_window_view(padded, _SURPRISE_ROWS, axis=0).mean(axis=-1)
     carried = policy.network, jax.jit(_OPTIMISER.init)(policy.network), np.full(len(limits), _FIRST_PRICE, np.float32)

@@ -3,18 +3,14 @@
 import numpy as np
 
 from trimtab.plant.contest import Entry
+from trimtab.plant.methods import METHODS
 from trimtab.plant.reports.inspection import FOOTNOTE, dropped_section
 from trimtab.plant.results import Trained
 from trimtab.plant.spec import Spec
 from trimtab.report.charts import BASELINE, COLOURS, Chart, band, bars, line, training_curves
 from trimtab.report.page import Grid, Page, Section, shown
 
-_METHODS = {
-    "response": "A schedule from a step-response model",
-    "ensemble": "A policy optimised through an ensemble of networks",
-    "bcq": "Constrained BCQ",
-    "hold": "Holding the setpoints",
-}
+_METHODS = {name: method.title for name, method in METHODS.items()} | {"hold": "Holding the setpoints"}
 _DIRECTIONS = {
     "raises": "raises it",
     "lowers": "lowers it",
