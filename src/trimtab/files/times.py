@@ -17,7 +17,8 @@ DAY = 86_400 * SECOND
 UNITS = {"ms": SECOND // 1000, "s": SECOND, "min": 60 * SECOND, "h": 3600 * SECOND, "d": DAY}
 _EXCEL_1970, _EXCEL_2100 = 25_569, 73_051
 _MOST_SHAPES = 24
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?")
+_ISO = re.compile(r"(19|20)\d\d-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[-+][01]\d:[0-5]\d)?")
+_FEW = 256
 _SHAPE = re.compile(
     r"(?P<weekday>[A-Za-z]{3,9},? )??"
     r"(?:(?P<a>\d{1,4}|[A-Za-z]{3,9})(?P<ab>[-/. 年]+)(?P<b>\d{1,2}|[A-Za-z]{3,9})(?P<bc>[-/., 月]+)(?P<c>\d{1,4})"
@@ -64,8 +65,8 @@ def read_times(
             times = Times(values % DAY, dated=False)
     elif cells.dtype == pl.Time or isinstance(cells.dtype, pl.Duration):
         times = Times(cells.cast(pl.Duration("us")).cast(pl.Int64), dated=False)
-    elif (plain := _plain_iso(cells)) is not None:
-        times = Times(plain)
+    elif few := _few_iso(cells):
+        times = few
     elif _holds_counts(cells):
         times = _from_counts(cells, lines, place, form)
     else:
@@ -76,12 +77,16 @@ def read_times(
     return times
 
 
-def _plain_iso(cells: pl.Series) -> pl.Series | None:
+def _few_iso(cells: pl.Series) -> Times | None:
     """The commonest spelling needs no search, which matters to advice, as it reads a few rows again and again."""
-    if cells.dtype != pl.String or not len(cells) or cells.has_nulls() or not (first := _ISO.fullmatch(cells[0])):
+    if cells.dtype != pl.String or not 0 < len(cells) <= _FEW:
         return None
-    values = _parse(cells, f"%Y-%m-%d{first[1]}%H:%M:%S{'%.f' if first[2] else ''}")
-    return None if values.has_nulls() else values
+    try:
+        moments = [datetime.fromisoformat(text if text and _ISO.fullmatch(text) else "") for text in cells.to_list()]
+        zone = moments[0].tzinfo
+        return Times(pl.Series([microseconds(each - moment(0, zone)) for each in moments]), zone)
+    except (ValueError, TypeError):  # some are spelled otherwise, or only some have a zone
+        return None
 
 
 def _holds_counts(cells: pl.Series) -> bool:

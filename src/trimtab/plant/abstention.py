@@ -38,14 +38,15 @@ def objections(log: Log, profile: Profile, window: int) -> list[str]:
         return [f"Recent values of {', '.join(missing)} are missing."]
     if len(run) < (needed := (window + 1) // 2):
         return [f"Advice needs {needed} rows in a row, one period apart, but the newest run has {len(run)}."]
-    found = []
+    found, at_rest = [], faults.unchanged(log.values[-2:])[-1]
     for place, (name, now, low, high) in enumerate(zip(spec.names, run[-1], profile.low, profile.high, strict=True)):
         margin = (INPUT_MARGIN if place < spec.input_count else _STATE_MARGIN) * ((high - low) or profile.spread[place])
         if not low - margin <= now <= high + margin:
             found.append(f"{name} is {now:.5g}, which is unlike the log's {low:.5g} to {high:.5g}.")
         after = profile.frozen_after.get(name, len(log))
         if (
-            len(log) > after
+            at_rest[place]
+            and len(log) > after
             and now != 0
             and low < now < high
             and faults.unchanged(log.values[-after - 1 :, place])[1:].all()

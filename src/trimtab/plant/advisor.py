@@ -121,15 +121,16 @@ class Advisor:
             return Advice(**known, setpoints=known["current"], abstained=True, reasons=stranded)
         place = self.spec.output_places[0]
         changes = self.profile.spread[place] * (view.mean[1:, -1, 0] - view.mean[0, -1, 0]).astype(float)
+        risks = {limit.name: self._risks(limit, view) for limit in self._limits}
         return Advice(
             **known,
             setpoints=dict(zip(names, advised.tolist(), strict=True)),
             abstained=False,
-            reasons=self._reasons(now, advised, heading, view, changes),
+            reasons=self._reasons(now, advised, heading, risks, changes),
             heading=dict(zip(names, heading.tolist(), strict=True)),
             expected_change=changes[0],
             expected_change_percent=100 * changes[0] / (abs(self.profile.centre[place]) or self.profile.spread[place]),
-            limits={limit.name: self._limit_outlook(limit, rows[-1], view) for limit in self._limits},
+            limits={one.name: self._limit_outlook(one, rows[-1], view, risks[one.name][1]) for one in self._limits},
         )
 
     def _stranded(self, now: np.ndarray, advised: np.ndarray) -> list[str]:
@@ -141,18 +142,24 @@ class Advisor:
             if not action.min <= value <= action.max
         ]
 
-    def _risk(self, limit: Allowance, view: Outlook, case: int) -> float:
-        deviations = limit.excess(view.mean[case]) / view.spread[case, :, limit.output] * math.sqrt(limit.rows)
-        return 100 * float(np.mean([math.erfc(-z / math.sqrt(2)) / 2 for z in deviations]))
+    def _risks(self, limit: Allowance, view: Outlook) -> list[float]:
+        """In percent, for each of the outlook's cases."""
+        deviations = limit.excess(view.mean) / view.spread[..., limit.output] * math.sqrt(limit.rows / 2)
+        return [50 * sum(math.erfc(-z) for z in case) / len(case) for case in deviations.tolist()]
 
-    def _limit_outlook(self, limit: Allowance, row: np.ndarray, view: Outlook) -> LimitOutlook:
+    def _limit_outlook(self, limit: Allowance, row: np.ndarray, view: Outlook, risk: float) -> LimitOutlook:
         place = self.spec.output_places[limit.output]
         expected = self.profile.centre[place] + self.profile.spread[place] * float(view.mean[1, -1, limit.output])
         margin = self.spec.limits[limit.name].margin(expected)
-        return LimitOutlook(now=row[place], expected=expected, margin=margin, risk_percent=self._risk(limit, view, 1))
+        return LimitOutlook(now=row[place], expected=expected, margin=margin, risk_percent=risk)
 
     def _reasons(
-        self, now: np.ndarray, advised: np.ndarray, heading: np.ndarray, view: Outlook, changes: np.ndarray
+        self,
+        now: np.ndarray,
+        advised: np.ndarray,
+        heading: np.ndarray,
+        risks: dict[str, list[float]],
+        changes: np.ndarray,
     ) -> list[str]:
         """What each setpoint that moves is expected to bring by itself, the largest effect first."""
         reasons, names = [], list(self.spec.actions)
@@ -160,10 +167,10 @@ class Advisor:
         for place in sorted(moving, key=lambda place: self.spec.sign * changes[1 + place]):
             change = changes[1 + place]
             effects = [f"{'lowers' if change < 0 else 'raises'} {self.spec.objective} by {abs(change):.3g}"]
-            for limit in self._limits:
-                before, after = self._risk(limit, view, 0), self._risk(limit, view, 2 + place)
+            for name, cases in risks.items():
+                before, after = cases[0], cases[2 + place]
                 if before - after > 1:
-                    effects.append(f"cuts the risk on {limit.name} from {before:.0f}% to {after:.0f}%")
+                    effects.append(f"cuts the risk on {name} from {before:.0f}% to {after:.0f}%")
             reasons.append(f"Taking {names[place]} towards {heading[place]:.4g} {', and '.join(effects)}.")
         return reasons or ["The setpoints are where the model would have them."]
 

@@ -1,5 +1,7 @@
 // Everything from the plant is put in as text, never as markup.
 const POLL_MS = 1000, PATIENCE_MS = 4000, HIGH_RISK_PERCENT = 20;
+const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const SIGNIFICANT = Array.from({ length: 9 }, (_, place) => new Intl.NumberFormat("en", { maximumSignificantDigits: place + 1 }));
 const $ = id => document.getElementById(id);
 let shown = null;
 
@@ -20,7 +22,7 @@ function drawn(tag, attributes, ...content) {
 function number(value, digits = 4) {
   if (value == null) return "–";
   const whole = Math.abs(value) >= 10 ** (digits - 1);
-  return value.toLocaleString("en", whole ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
+  return (whole ? WHOLE : SIGNIFICANT[digits - 1]).format(value);
 }
 
 // Enough figures to show how the two differ.
@@ -75,7 +77,7 @@ function trend({ name, values, bounds }) {
   const low = Math.min(...known), high = Math.max(...known);
   const y = value => (high > low ? 72 - (64 * (value - low)) / (high - low) : 40).toFixed(1);
   const x = place => (48 + (228 * place) / (values.length - 1)).toFixed(1);
-  const line = values.map((value, place) => value == null ? "" : `${values[place - 1] == null ? "M" : "L"}${x(place)} ${y(value)}h0`);
+  const line = values.map((value, place) => value == null ? "" : `${values[place - 1] == null ? `M${x(place)} ${y(value)}L` : "L"}${x(place)} ${y(value)}`);
   const labels = known.length ? [...new Set([low, high])] : [];
   return element("figure", [
     element("figcaption", [element("span", name), element("b", number(values.at(-1)))]),
@@ -92,6 +94,7 @@ function responseLine({ time, accepted, reason, setpoints }) {
 }
 
 function show(state) {
+  if (JSON.stringify(state) === JSON.stringify(shown)) return;
   shown = state;
   const advice = state.advice?.abstained ? null : state.advice;
   const moves = advice ? state.setpoints.filter(({ name }) => advice.setpoints[name] !== advice.current[name]).length : 0;

@@ -37,7 +37,7 @@ def wild(values: np.ndarray, spans: float) -> np.ndarray:
 
 def unchanged(values: np.ndarray) -> np.ndarray:
     """Whether each value equals the one before it, but for the rounding of an average."""
-    return np.r_[False, np.abs(np.diff(values)) <= 1e-11 * np.abs(values[1:])]
+    return np.abs(np.diff(values, axis=0, prepend=np.nan)) <= 1e-11 * np.abs(values)
 
 
 def frozen_after(values: np.ndarray) -> int | None:
