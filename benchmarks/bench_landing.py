@@ -46,6 +46,8 @@ def command(shared, out):
             reached += 1
         proved, times = proved + (result["status"] == "optimal"), [*times, seconds]
     print(f"--time-limit 2: {reached} best known, {proved} proved; command {min(times):.1f} to {max(times):.1f} s")
+    times = [run(shared / "landing/orlib/airland1.txt", "--out", out)[1] for _ in range(5)]
+    print(f"airland1, the whole command: {min(times):.2f} to {max(times):.2f} s")
 
 
 def prove(shared, out):
@@ -55,10 +57,10 @@ def prove(shared, out):
     ]
     print(f"--prove --time-limit 30: {sum(result.status == 'optimal' for *_, result in results)} proved")
     for name, runways, result in results:
-        if result.solve_seconds > 3 or (runways == 1 and result.flights >= 100):
+        if result.solve_seconds > 3 or (runways == 1 and result.flights >= 50) or (name, runways) == ("airland13", 2):
             print(
                 f"  {name} on {runways}: {result.cost}, {result.status}, "
-                f"gap {result.gap_percent:.2f}%, {result.solve_seconds:.1f} s"
+                f"gap {result.gap_percent:.2f}%, {result.solve_seconds:.2f} s"
             )
 
 
