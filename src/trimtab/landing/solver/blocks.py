@@ -159,4 +159,6 @@ class Block:
             and 2**self.steps > 4 * len(self.traffic)
         )
         self.exhausted |= step.exhausted or settled
+        if (self.proved or self.exhausted) and not self.running:
+            self._pricing = None  # its grid is most of the memory that a long schedule takes
         return better
