@@ -93,7 +93,7 @@ def drift(model: PlantModel, log: Log) -> Drift:
     familiar = 100 * float(1 - strange.any(axis=1).mean())
     reasons = [
         f"{name} runs {abs(o.bias):.3g} {'above' if o.bias > 0 else 'below'} its prediction, "
-        f"and only {o.covered_percent:.0f}% of rows are in the expected band."
+        f"and {o.covered_percent:.0f}% of rows are in the expected band."
         for name, o in outputs.items()
         if o.miss > o.alarm
     ]

@@ -1,5 +1,6 @@
 """The console beside the stateless advisor, which sees the same rows all at once."""
 
+import asyncio
 import sqlite3
 import time
 from datetime import UTC, datetime, timedelta
@@ -11,8 +12,10 @@ import pytest
 from trimtab.files.errors import InputError
 from trimtab.plant import Advisor, Console
 from trimtab.plant.live.console import ConflictError
+from trimtab.plant.live.display import state
 from trimtab.plant.live.record import RecordError
-from trimtab.plant.spec import Column
+from trimtab.plant.live.replay import replaying
+from trimtab.plant.spec import Column, Limit
 
 
 def later_by(monkeypatch, seconds):
@@ -69,12 +72,53 @@ def test_silence_withdraws_advice_and_only_a_newer_row_brings_it_back(console, r
     assert console.respond(second.advice_id, True).accepted
 
 
-def test_rows_that_arrive_an_hour_late_are_stale(console, rows):
-    def ending(ago):
-        return rows[:64].with_columns(time=datetime.now(UTC) - ago + (pl.col("time") - pl.col("time").max()))
+def test_a_clock_that_was_set_back_does_not_revive_old_advice(console, rows, monkeypatch):
+    console.submit(rows[:64])
+    ticks = time.monotonic()
+    monkeypatch.setattr(time, "monotonic", lambda: ticks + 3600)
+    assert "stale" in console.withdrawn
 
-    assert "stamped 1:00:0" in console.submit(ending(timedelta(hours=1))).withdrawn
-    assert console.submit(ending(timedelta())).withdrawn is None
+
+def test_a_column_that_is_filled_in_late_does_not_make_old_rows_fresh(console, rows, monkeypatch):
+    console.submit(rows[:64].drop("air"))
+    later_by(monkeypatch, 3600)
+    assert "stale" in console.submit(rows[:64].select("time", "air")).withdrawn
+
+
+def ending(rows, ago):
+    return rows[:64].with_columns(time=datetime.now(UTC) - ago + (pl.col("time") - pl.col("time").max()))
+
+
+def test_rows_that_arrive_an_hour_late_are_stale(console, rows):
+    assert "stamped 1:00:0" in console.submit(ending(rows, timedelta(hours=1))).withdrawn
+    assert console.submit(ending(rows, timedelta())).withdrawn is None
+
+
+def test_a_replay_of_todays_log_is_not_stale(console, rows):
+    with pytest.raises(TimeoutError):
+        asyncio.run(asyncio.wait_for(replaying(console, ending(rows, timedelta(hours=1)), None)(), 0.05))
+    assert console.withdrawn is None
+
+
+def test_a_first_row_in_the_wrong_year_is_refused(console, rows):
+    with pytest.raises(InputError, match="in the future"):
+        console.submit(rows[0].with_columns(time=datetime(2126, 1, 5)))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_reading_that_overflows_gives_no_advice_and_leaves_the_record_readable(console, rows):
+    console.submit(rows[:63].with_columns(load=pl.when(pl.int_range(63) == 62).then(1e300).otherwise("load")))
+    receipt = console.submit(rows[63])
+    assert receipt.withdrawn or receipt.advice.abstained
+    assert console.record.advice().advice.abstained
+
+
+def test_a_days_average_is_over_the_day_or_says_that_it_is_not(variant, rows):
+    with Console(variant(limits={"heat": Limit(max=66, average="1000min")})) as console:
+        console.submit(rows[:120])
+        assert state(console)["limits"][0]["limit"].endswith("(now: the last 2h)")
+        console.submit(rows[120:])
+        assert state(console)["limits"][0]["now"] == pytest.approx(rows["heat"][-1000:].mean())
 
 
 @pytest.mark.parametrize(
@@ -115,6 +159,14 @@ def test_a_full_disk_acknowledges_nothing(console, rows):
     with pytest.raises(RecordError, match="full"):
         console.submit(rows[64:])
     assert (console.record.count("rows"), len(console.log)) == (64, 64)
+
+
+def test_a_swap_that_cannot_be_committed_changes_nothing(console, variant, rows):
+    before = console.submit(rows[:64]).advice_id, console.deployed.version
+    console.record._db.set_authorizer(lambda _, what, *rest: sqlite3.SQLITE_DENY * (what == "COMMIT"))
+    with pytest.raises(RecordError):
+        console.swap(variant(decimal=","))
+    assert (console.issued.id, console.deployed.version) == before
 
 
 def test_a_swap_outlasts_a_restart_and_can_be_undone(model, variant, rows, tmp_path):

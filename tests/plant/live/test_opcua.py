@@ -1,7 +1,9 @@
 """The OPC UA feed against a real local server, with encryption and a user."""
 
 import asyncio
-from datetime import timedelta
+import ssl
+import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from asyncua import Server, ua
@@ -61,16 +63,36 @@ def test_a_secure_server_is_read_with_its_quality_and_only_by_a_trusting_user(va
                 ("right", NODES.replace("s=heat", "s=typo") + SECURITY, "BadNodeIdUnknown for heat"),
             ]:
                 feed = start(password, text)
-                await until(lambda fault=fault: fault in console.feed_fault)
+                await until(lambda fault=fault: fault in str(console.feed_fault))
                 feed.cancel()
             assert console.record.count("rows") == 0
-            feed = start("right", NODES + SECURITY)
+            (tmp_path / "client.key").write_bytes((tmp_path / "client.pem").read_bytes())
+            write("server.crt", ssl.DER_cert_to_PEM_cert((tmp_path / "server.der").read_bytes()))
+            with pytest.raises(InputError, match=r"security\.private_key: .* cannot be read"):
+                await start("right", NODES + SECURITY.replace("client.pem", "client.der"))
+            feed = start(
+                "right", NODES + SECURITY.replace("client.pem", "client.key").replace("server.der", "server.crt")
+            )
             await until(lambda: console.record.count("rows") > 3)
             assert (console.feed_fault, console.log.values[-1].tolist()) == (None, [5.0] * 6)
             assert not (console.log.times % 200_000).any()
             uncertain = ua.StatusCode(ua.StatusCodes.UncertainSensorNotAccurate)
             await nodes["heat"].write_value(ua.DataValue(ua.Variant(6.0), uncertain))
             await until(lambda: console.issued.advice.reasons == ["Recent values of heat are missing."])
+            with monkeypatch.context() as patch:
+                patch.setattr(console.record, "add_rows", lambda *_: console.record._db.execute("NO ROOM"))
+                await until(lambda: console.feed_fault)
+                assert "cannot be stored" in console.feed_fault
+            await until(lambda: not console.feed_fault)
+            with monkeypatch.context() as patch:
+                patch.setattr(time, "time", lambda clock=time.time: clock() - 60)
+                await until(lambda: "clock is behind" in str(console.feed_fault))
+            feed.cancel()
+            stamp = await server.nodes.objects.add_variable("ns=1;s=time", "1:time", datetime.now(UTC))
+            feed = start("right", NODES + 'time = "ns=1;s=time"\n' + SECURITY)
+            await until(lambda: not console.feed_fault)
+            await stamp.write_value(ua.DataValue(ua.Variant(datetime.now(UTC)), uncertain))
+            await until(lambda: "gives no Good time" in str(console.feed_fault))
             feed.cancel()
 
     with plant.Console(variant(period=timedelta(milliseconds=200))) as console:

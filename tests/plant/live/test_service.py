@@ -66,13 +66,15 @@ def test_withdrawn_advice_is_not_in_the_state(client, console, rows):
         ("/rows", '{"air": [1]}', 400, "a list of rows"),
         ("/rows", '{"air": 1}', 400, "no column 'time'"),
         ("/rows", '{"air": 1, "time": null}', 400, "not a time"),
+        ("/rows", '[{"time": 1, "air": 1}, {"time": 2, "Air": 1}]', 400, "Spell each name one way"),
+        ("/rows", "\ufeff[]", 400, "none of the model's columns"),
         ("/rows", json.dumps([{str(i): 1} for i in range(1000)]), 400, "cells is past the limit"),
         ("/rows", " " * 2**21, 413, "Send less"),
         ("/rows", iter([b" " * 2**20] * 2), 413, "Send less"),
         ("/responses", '{"advice_id": 9, "accepted": true}', 400, "no advice number 9"),
         ("/responses", '{"advice_id": 1, "accepted": "no"}', 400, "accepted is 'no'"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_bad_request_is_told_its_fault(client, console, path, body, status, message):
     reply = client.post(path, content=body, headers=JSON)
@@ -151,12 +153,13 @@ def test_all_that_was_acknowledged_survives_a_kill_and_advice_resumes(running, m
             assert process.wait() == -signal.SIGKILL
 
 
-def test_a_replay_keeps_out_of_the_record_and_ctrl_c_ends_with_a_summary(running, model, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_replay_keeps_out_of_the_record_and_a_signal_ends_it_with_a_summary(running, model, tmp_path, stop):
     (tmp_path / "model.safetensors").write_bytes((model / "model.safetensors").read_bytes())
     arguments = "plant", "serve", tmp_path, "--replay", model / "recent.csv", "--speed", 6000, "--json"
     with running(*arguments, env=os.environ | {"TRIMTAB_TOKEN": ""}) as (process, url):
         while httpx2.get(f"{url}state").json()["withdrawn"] != "The replay has ended.":
             pass
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         assert json.loads(process.communicate()[0]) == {"record": None, "rows": 64, "responses": 0}
     assert (process.returncode, list(tmp_path.parent.glob("*.sqlite"))) == (0, [])

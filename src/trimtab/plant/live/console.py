@@ -1,5 +1,6 @@
 """The console: rows in, advice out, and the operator's response, with all of it in the record first."""
 
+import math
 import time
 from collections.abc import Callable, Coroutine
 from datetime import timedelta
@@ -61,14 +62,16 @@ class Console:
         self.stale_after = stale_after or max(_STALE_PERIODS * spec.period, spec.max_gap or timedelta()).total_seconds()
         self.feed_fault: str | None = None
         """A feed sets this while it cannot get rows."""
+        self.replaying = False
+        """A replay's stamps are in the past on purpose."""
         self.on_accept: Callable[[Advice], None] | None = None
         self.history = History(0)
         self.log: Log | None = None
         self.issued: Issued | None = None
         self._lacking: str | None = None
         self._drift: tuple[Log, Drift] | None = None
-        with self.record.change():
-            self._resume(self.deployed, self.record.advice())
+        self._arrived, self._ticks_then = self.record.newest_arrival(), time.monotonic()
+        self._resume(self.deployed, self.record.advice())
 
     def __enter__(self) -> "Console":
         return self
@@ -84,25 +87,27 @@ class Console:
         self._check_times(readings)
         history, now = self.history.plus(readings), time.time()
         # A row that only repeats or fills in the past does not show that the feed is alive.
-        at = self.issued.at if self.issued and history.newest == self.history.newest else now
+        newer = history.newest != self.history.newest
+        at, ticks = (now, time.monotonic()) if newer else (self._arrived, self._ticks_then)
         with self.record.change():
             stored = self.record.add_rows(readings, now)
             state = self._advise(self.deployed, history, at) if stored else (self.log, self.issued, self._lacking)
         self.history, (self.log, self.issued, self._lacking) = history, state
+        self._arrived, self._ticks_then = at, ticks
         number, advice = (self.issued.id, self.issued.advice) if self.issued else (None, None)
         return Receipt(stored=stored, advice_id=number, advice=advice, withdrawn=self.withdrawn)
 
     def _check_times(self, readings: Readings) -> None:
-        if not (known := self.history.readings):
-            return
-        if clock_of(readings) != clock_of(known):
+        known, now = self.history.readings, time.time() * SECOND
+        if known and clock_of(readings) != clock_of(known):
             raise InputError(
                 f"These rows' times have {_CLOCKS[clock_of(readings)]}, but the record's have "
                 f"{_CLOCKS[clock_of(known)]}. Write them alike, or start another record."
             )
         # Advice follows the newest stamp, so one wrong year would silence it for good.
-        if known.dated and (newest := readings.stamps[-1]) > time.time() * SECOND + DAY:
-            stamps = [known.stamps[-1], *readings.stamps[readings.stamps > known.stamps[-1]]]
+        if readings.dated and (newest := readings.stamps[-1]) > now + DAY:
+            last = known.stamps[-1] if known else now
+            stamps = [last, *readings.stamps[readings.stamps > last]]
             if any(after - before > DAY for before, after in pairwise(stamps)):
                 raise InputError(f"A row's time, {moment(newest, readings.zone)}, is in the future. Check the clock.")
 
@@ -113,17 +118,21 @@ class Console:
             advice = deployed.advisor.advise_on(rows)
         except InputError as lacking:
             return rows, None, str(lacking)
+        if not _is_finite(advice):
+            return rows, None, "A recent reading is too large to compute with. Look for it in the trends."
         return rows, self.record.add_advice(advice, at, int(rows.times[-1]), deployed.version), None
 
-    def _resume(self, deployed: Deployed, last: Issued | None) -> None:
+    def _resume(self, deployed: Deployed, last: Issued | None, how: str | None = None) -> None:
         advisor, history = deployed.advisor, History(span_of(deployed.advisor))
-        if readings := self.record.readings(advisor.spec, advisor.formulas.columns, history.span):
-            history = history.plus(readings)
-        if last and (last.version, last.time) == (deployed.version, history.newest):
-            self.log, self.issued = history.log(advisor), last
-        else:
-            self.log, self.issued, self._lacking = self._advise(deployed, history, last.at if last else 0)
+        with self.record.change():
+            if how:
+                self.record.deploy(deployed.file, how)
+            if readings := self.record.readings(advisor.spec, advisor.formulas.columns, history.span):
+                history = history.plus(readings)
+            stands = last and (last.version, last.time) == (deployed.version, history.newest)
+            state = (history.log(advisor), last, None) if stands else self._advise(deployed, history, self._arrived)
         self.deployed, self.history, self._drift = deployed, history, None
+        self.log, self.issued, self._lacking = state
 
     @property
     def withdrawn(self) -> str | None:
@@ -134,10 +143,12 @@ class Console:
 
     def _staleness(self, issued: Issued) -> str | None:
         now = time.time()
-        if (silence := abs(now - issued.at)) > self.stale_after:
+        # A clock that was set back passes the time of the last row again.
+        if (silence := max(abs(now - issued.at), time.monotonic() - self._ticks_then)) > self.stale_after:
             return f"The data is stale: no newer row has arrived for {timedelta(seconds=round(silence))}."
         # Only a stamp with a zone can be held against the clock, and one that is over a day old is from a past log.
-        if self.history.zone and self.stale_after < (lag := now - issued.time / SECOND) < DAY / SECOND:
+        lag = now - issued.time / SECOND
+        if self.history.zone and not self.replaying and self.stale_after < lag < DAY / SECOND:
             return f"The data is stale: its newest row is stamped {timedelta(seconds=round(lag))} ago."
         return None
 
@@ -197,7 +208,10 @@ class Console:
     def deploy(self, deployed: Deployed, how: str) -> None:
         old, new = self.deployed.advisor.model.about, deployed.advisor.model.about
         check_alike(old, new, "Serve that model by itself, with another --record.")
-        with self.record.change():
-            self.record.deploy(deployed.file, how)
-            self._resume(deployed, self.issued)
+        self._resume(deployed, self.issued, how)
         log.info(f"Advising from model {deployed.version}")
+
+
+def _is_finite(advice: Advice) -> bool:
+    risks = (outlook.expected + outlook.risk_percent for outlook in advice.limits.values())
+    return math.isfinite(sum([advice.expected_change or 0, *advice.heading.values(), *risks]))

@@ -33,8 +33,8 @@ def state(console: Console) -> dict[str, Any]:
         "trend_span": spell_duration(_TREND_ROWS * spec.period),
         "trends": _trends(spec, log) if log else [],
         "responses": [
-            {"advice_id": r.issued.id, "time": r.issued.advice.time, "setpoints": r.issued.advice.setpoints}
-            | {"accepted": r.accepted, "reason": r.reason}
+            {"advice_id": r.issued.id, "accepted": r.accepted, "reason": r.reason}
+            | r.issued.advice.model_dump(include={"time", "current", "setpoints"})
             for r in console.record.responses(_RESPONSES)
         ],
         "model": {"version": stack[-1], "previous": stack[-2] if len(stack) > 1 else None},
@@ -53,12 +53,15 @@ def _last_rows(log: Log, name: str, rows: int) -> np.ndarray:
 
 
 def _limit(name: str, limit: Limit, spec: Spec, log: Log | None) -> dict[str, Any]:
-    rows = min(max(round(limit.average / spec.period), 1), len(log)) if limit.average and log else 1
+    wanted = max(round(limit.average / spec.period), 1) if limit.average else 1
+    rows = min(wanted, len(log)) if log else wanted
     values = _last_rows(log, name, rows) if log else np.zeros(0)
+    over = f", over {spell_duration(limit.average)}" if limit.average else ""
+    at_hand = f" (now: the last {spell_duration(rows * spec.period)})" if rows < wanted else ""
     now = float(np.nanmean(values)) if np.isfinite(values).any() else None
     return {
         "name": name,
-        "limit": f"{limit}{f', over {spell_duration(limit.average)}' if limit.average else ''}",
+        "limit": f"{limit}{over}{at_hand}",
         "now": now,
         "margin": None if now is None else limit.margin(now),
     }

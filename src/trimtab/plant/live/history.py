@@ -15,6 +15,8 @@ from trimtab.plant.logs.readings import Readings, Series, in_order, read_reading
 from trimtab.plant.logs.tally import Tally
 
 _MOST_STAMPS = 200_000
+_MOST_AVERAGED_ROWS = 1440
+"""A day of minutes. Every row that is kept adds to the time from a row to its advice."""
 _NO_READINGS = Series(np.zeros(0, np.int64), np.zeros(0))
 
 
@@ -46,7 +48,9 @@ def between(readings: Readings, start: int, stop: int) -> Readings:
 def span_of(advisor: Advisor) -> int:
     """In microseconds, how far back anything that the console shows can depend on."""
     watched = WATCHED_ROWS + advisor.model.world.model.edges[-1]
-    rows = max(advisor.past, watched, *advisor.profile.frozen_after.values()) + 2
+    averages = [limit.average // advisor.spec.period for limit in advisor.spec.limits.values() if limit.average]
+    averaged = min(max(averages, default=0), _MOST_AVERAGED_ROWS)
+    rows = max(advisor.past, watched, averaged, *advisor.profile.frozen_after.values()) + 2
     delay = max((microseconds(column.delay) for column in advisor.spec.columns.values()), default=0)
     return rows * microseconds(advisor.spec.period) + delay
 

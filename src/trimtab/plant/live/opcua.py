@@ -4,9 +4,11 @@ import asyncio
 import logging
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, model_validator
@@ -16,16 +18,19 @@ from trimtab.files.settings import Duration, Settings
 from trimtab.files.text import match_name
 from trimtab.files.times import SECOND, microseconds, moment
 from trimtab.plant.live.console import Console, Feed
+from trimtab.plant.live.history import read_rows
+from trimtab.plant.live.record import RecordError
 from trimtab.search.budget import log
 
 with needs_extra("opcua"):
     from asyncua import Client, ua
-    from asyncua.crypto import security_policies
+    from asyncua.crypto import security_policies, uacrypto
 
 _RETRY_SECONDS = 1
 _SESSION_MILLISECONDS = 60_000
 """A server keeps a lost session this long, and may have room for only a few."""
 _PASSWORD, _KEY_PASSWORD = "TRIMTAB_OPCUA_PASSWORD", "TRIMTAB_OPCUA_KEY_PASSWORD"
+_FAILED = "Bad"
 _NO_SUCH_NODE = {"BadNodeIdUnknown", "BadNodeIdInvalid", "BadAttributeIdInvalid", "BadUserAccessDenied"}
 
 
@@ -102,19 +107,64 @@ def polling(console: Console, connection: Connection) -> Feed:
 
     async def feed() -> None:
         logging.getLogger("asyncua").setLevel(logging.CRITICAL)  # it would log a traceback for every retry
+        if connection.security:
+            await _check_files(connection.security)
         while True:
-            try:
+            with _reporting(console, connection.url):
                 async with await _client(connection) as client:
-                    await _read_rows(client, console, nodes, poll)
-            except Exception as error:  # a lost or refused connection comes as errors of many kinds
-                cause = f"{str(error).rstrip('.') or type(error).__name__}."
-                fault = cause if isinstance(error, InputError) else f"No connection to {connection.url}: {cause}"
-                if fault != console.feed_fault:
-                    log.warning(f"{fault} Trying again every {_RETRY_SECONDS} s")
-                console.feed_fault = fault
+                    with _reporting(console, connection.url):  # before leaving a hung server, which takes seconds
+                        await _read_rows(client, console, nodes, poll)
             await asyncio.sleep(_RETRY_SECONDS)
 
     return feed
+
+
+@contextmanager
+def _reporting(console: Console, url: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        _report(console, str(error))
+    except Exception as error:  # a lost or refused connection comes as errors of many kinds
+        cause = "it does not answer" if isinstance(error, TimeoutError) else str(error) or type(error).__name__
+        _report(console, f"No connection to {url}: {cause.rstrip('.')}.")
+
+
+def _report(console: Console, fault: str | None) -> None:
+    if fault and fault != console.feed_fault:
+        log.warning(f"{fault} Still trying")
+    elif console.feed_fault and not fault:
+        log.info("Reading from the server")
+    console.feed_fault = fault
+
+
+def _pem_or_der(path: Path, password: str | None = None) -> uacrypto.CertProperties:
+    """asyncua would go by the file's name, and take a PEM file named .crt or .key for DER."""
+    content = path.read_bytes()
+    return uacrypto.CertProperties(content, "pem" if b"-----BEGIN " in content else "der", password)
+
+
+def _files(security: Security) -> dict[str, uacrypto.CertProperties]:
+    return {
+        "certificate": _pem_or_der(security.certificate),
+        "private_key": _pem_or_der(security.private_key, os.environ.get(_KEY_PASSWORD) or None),
+        "server_certificate": _pem_or_der(security.server_certificate),
+    }
+
+
+async def _check_files(security: Security) -> None:
+    """No retry mends these."""
+    for key, file in _files(security).items():
+        try:
+            if key == "private_key":
+                await uacrypto.load_private_key(file.path_or_content, file.password, file.extension)
+            else:
+                await uacrypto.load_certificate(file.path_or_content, file.extension)
+        except (TypeError, ValueError):
+            kind = f"key, and set {_KEY_PASSWORD} only if it has a password" if key == "private_key" else "certificate"
+            raise InputError(
+                f"security.{key}: {getattr(security, key)} cannot be read. Give a DER or PEM {kind}."
+            ) from None
 
 
 async def _client(connection: Connection) -> Client:
@@ -122,14 +172,13 @@ async def _client(connection: Connection) -> Client:
     client.name = client.description = "trimtab"
     client.session_timeout = _SESSION_MILLISECONDS
     if security := connection.security:
-        client.application_uri = security.application_uri
+        client.application_uri, files = security.application_uri, _files(security)
         await client.set_security(
             getattr(security_policies, f"SecurityPolicy{security.policy}"),
-            security.certificate,
-            security.private_key,
-            os.environ.get(_KEY_PASSWORD),
-            str(security.server_certificate),
-            ua.MessageSecurityMode[security.mode],
+            files["certificate"],
+            files["private_key"],
+            server_certificate=files["server_certificate"],
+            mode=ua.MessageSecurityMode[security.mode],
         )
     if connection.username:
         client.set_user(connection.username)
@@ -139,32 +188,55 @@ async def _client(connection: Connection) -> Client:
 
 async def _read_rows(client: Client, console: Console, nodes: dict[str, str], poll: int) -> None:
     """Polls fall on round times, so that rows are exactly a period apart, before and after a lost connection."""
-    handles, time_column = [client.get_node(node) for node in nodes.values()], console.deployed.advisor.spec.time
-    seen = None
+    time_column = console.deployed.advisor.spec.time
+    await _read(client, nodes)  # the first poll may be a long way off
+    _report(console, None)
     while True:
-        due = (int(time.time() * SECOND) // poll + 1) * poll
-        while (wait := due / SECOND - time.time()) > 0:
-            await asyncio.sleep(min(wait, 1))
-            await client.check_connection()
-        values = dict(zip(nodes, await client.read_attributes(handles), strict=True))
-        for name, value in values.items():
-            if value.StatusCode is not None and value.StatusCode.name in _NO_SUCH_NODE:
-                raise InputError(f"The server answers {value.StatusCode.name} for {name}, {nodes[name]}. Check the id.")
-        row = {time_column: moment(due, UTC)} | {name: _cell(value) for name, value in values.items()}
-        if row[time_column] != seen:
-            console.submit(
-                {name: [cell.isoformat() if isinstance(cell, datetime) else cell] for name, cell in row.items()}
-            )
-            if console.feed_fault:
-                log.info("Rows are arriving")
-            seen, console.feed_fault = row[time_column], None
+        due = await _next_poll(client, poll)
+        row = {time_column: moment(due, UTC).isoformat()} | await _read(client, nodes)
+        if time_column not in nodes and due <= (newest := console.history.newest or 0):
+            _report(console, f"The clock is behind the newest row, {moment(newest, UTC)}. Check the clock.")
+        elif row[time_column] == _FAILED:
+            _report(console, f"The time node, {nodes[time_column]}, gives no Good time. Check it on the server.")
+        else:
+            _report(console, _store(console, row))
 
 
-def _cell(value: ua.DataValue) -> Any:
+async def _next_poll(client: Client, poll: int) -> int:
+    """Waits for the clock to reach another round time, whichever way it is set meanwhile."""
+    start = int(time.time() * SECOND) // poll
+    while (now := int(time.time() * SECOND)) // poll == start:
+        await asyncio.sleep(min((poll - now % poll) / SECOND, 1))
+        await client.check_connection()
+    return now // poll * poll
+
+
+async def _read(client: Client, nodes: dict[str, str]) -> dict[str, float | str]:
+    values = dict(zip(nodes, await client.read_attributes(map(client.get_node, nodes.values())), strict=True))
+    for name, value in values.items():
+        if value.StatusCode is not None and value.StatusCode.name in _NO_SUCH_NODE:
+            raise InputError(f"The server answers {value.StatusCode.name} for {name}, {nodes[name]}. Check the id.")
+    return {name: _cell(value) for name, value in values.items()}
+
+
+def _store(console: Console, row: dict[str, float | str]) -> str | None:
+    """Returns the fault, if any. It is not the connection's."""
+    try:
+        readings = read_rows({name: [cell] for name, cell in row.items()}, console.deployed.advisor)
+        if readings.stamps[-1] != console.history.newest:  # a second reading would put the first in dispute
+            console.take(readings)
+    except (InputError, RecordError) as error:
+        return f"The server's row cannot be stored. {error}"
+    return None
+
+
+def _cell(value: ua.DataValue) -> float | str:
     """Any quality but Good makes a failed reading. A status that is left out is Good."""
     reading = value.Value.Value if value.Value else None
     if (value.StatusCode is not None and not value.StatusCode.is_good()) or not isinstance(
         reading, int | float | str | datetime
     ):
-        return "Bad"
-    return float(reading) if isinstance(reading, int) else reading
+        return _FAILED
+    if isinstance(reading, datetime):
+        return reading.isoformat()
+    return reading if isinstance(reading, str) else float(reading)

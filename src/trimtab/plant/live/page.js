@@ -88,8 +88,9 @@ function trend({ name, values, bounds }) {
   ]);
 }
 
-function responseLine({ time, accepted, reason, setpoints }) {
-  const values = Object.entries(setpoints).map(([name, value]) => `${name} ${number(value)}`).join(", ");
+// The operator enters the setpoints from here once newer advice has come, so they keep their figures.
+function responseLine({ time, accepted, reason, current, setpoints }) {
+  const values = Object.entries(setpoints).map(([name, value]) => `${name} ${number(value, digitsFor(current[name], value))}`).join(", ");
   return element("li", `${time}: ${accepted ? `accepted ${values}` : "dismissed"}${reason ? ` (${reason})` : ""}`);
 }
 
@@ -106,11 +107,12 @@ function show(state) {
   say("time", state.time ? `Newest row: ${state.time}${state.from_the_past ? ", which is not today's data" : ""}` : "", state.from_the_past ? "caution" : "");
   $("setpoints").replaceChildren(...state.setpoints.map(setpoint => setpointRow(setpoint, advice)));
   $("effect").textContent = moves
-    ? `Once settled, ${state.objective} is expected to ${advice.expected_change < 0 ? "fall" : "rise"} by ` +
+    ? `Once settled where the moves are heading, ${state.objective} is expected to ${advice.expected_change < 0 ? "fall" : "rise"} by ` +
       `${number(Math.abs(advice.expected_change), 2)} (${number(Math.abs(advice.expected_change_percent), 2)}%).`
     : "";
   $("reasons").replaceChildren(...(advice?.reasons ?? []).map(reason => element("li", reason)));
   $("accept").disabled = $("dismiss").disabled = !advice || state.responses.some(r => r.advice_id === state.advice_id);
+  $("limit-table").hidden = !state.limits.length;
   $("limits").replaceChildren(...state.limits.map(limit => limitRow(limit, advice)));
   $("responses").replaceChildren(...(state.responses.length ? state.responses.map(responseLine) : [element("li", "None yet.")]));
   $("trend-title").textContent = `Trends over the last ${state.trend_span}`;

@@ -105,7 +105,9 @@ class Record:
         if self.path:
             try:  # the system lifts this lock when its process dies
                 self._connect(f"{address}.lock").execute("BEGIN EXCLUSIVE")
-            except sqlite3.OperationalError:
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise
                 raise InputError(f"{self.path}: another service has this record. Stop it, or set --record.") from None
         self._db.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; {_SCHEMA * blank}")
 
@@ -157,6 +159,10 @@ class Record:
                 for stamp, cells in rows.items()
             ),
         ).rowcount
+
+    def newest_arrival(self) -> float:
+        """When the newest stamp first arrived."""
+        return self._one("SELECT min(at) FROM rows WHERE time = (SELECT max(time) FROM rows)") or 0
 
     def readings(self, spec: Spec, columns: list[str], span: int | None = None) -> Readings | None:
         """All of them, or those of the last `span` microseconds and each column's last before it."""

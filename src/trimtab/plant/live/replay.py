@@ -18,7 +18,7 @@ def replaying(console: Console, log: Rows, speed: float | None) -> Feed:
     readings = read_readings(open_log(log, spec), spec.time, advisor.formulas.columns, spec, spec.good_quality, Tally())
     stamps, period = readings.stamps, microseconds(spec.period)
     pause = period / SECOND / speed if speed else 1.0
-    console.stale_after = max(console.stale_after, 3 * pause)
+    console.stale_after, console.replaying = max(console.stale_after, 3 * pause), True
 
     async def feed() -> None:
         resumed = console.history.newest

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable
 from importlib.resources import files
 from typing import Annotated, Any
@@ -15,6 +16,7 @@ from starlette.requests import ClientDisconnect
 from trimtab.files import limits
 from trimtab.files.errors import InputError
 from trimtab.files.settings import Settings, check_settings
+from trimtab.files.text import fold
 from trimtab.plant.live.console import ConflictError, Console
 from trimtab.plant.live.deployment import Deployed
 from trimtab.plant.live.display import state
@@ -110,7 +112,7 @@ async def _json_body(request: Request) -> Any:
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise HTTPException(415, "Send JSON, with the header Content-Type: application/json.")
     try:
-        return from_json(await _body(request, limits.REQUEST_BYTES))
+        return from_json((await _body(request, limits.REQUEST_BYTES)).removeprefix(BOM_UTF8))
     except ValueError as error:
         raise InputError(f"The request is not valid JSON: {error}.") from None
 
@@ -125,7 +127,17 @@ def _columns(sent: Any, decimal: str | None) -> dict[str, list[Any]]:
     names = dict.fromkeys(name for row in rows for name in row)
     limits.check_limit("The request", "columns", len(names), limits.COLUMNS, "Send only those that matter.")
     limits.check_limit("The request", "cells", len(rows) * len(names), limits.REQUEST_CELLS, "Send fewer rows.")
+    _check_spellings(rows, list(names))
     return {name: _one_type([row.get(name) for row in rows], decimal or ".") for name in names}
+
+
+def _check_spellings(rows: list[dict[str, Any]], names: list[str]) -> None:
+    """Only one spelling of a column is read, so the readings under another would be acknowledged and lost."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        first = spellings.setdefault(fold(name), name)
+        if first != name and any((first in row) != (name in row) for row in rows):
+            raise InputError(f"Some rows have {first!r} and others {name!r}. Spell each name one way.")
 
 
 def _one_type(cells: list[Any], decimal: str) -> list[Any]:

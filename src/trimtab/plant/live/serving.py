@@ -3,8 +3,11 @@
 import asyncio
 import gc
 import os
+import signal
 import socket
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from trimtab.files.errors import InputError, needs_extra
@@ -42,7 +45,7 @@ def serve(
         from trimtab.plant.live.opcua import Connection, polling
 
         connection = read_settings(opcua, Connection).beside(Path(opcua))
-    if record is None and replay is None:  # a rehearsal must not get into the plant's own record
+    if not record and replay is None:  # a rehearsal must not get into the plant's own record
         folder = model_file(model).resolve().parent
         record = folder.with_name(f"{folder.name}.record.sqlite")
     with listen(host, port, token) as listener, Console(model, record, stale_after=stale_after) as console:
@@ -71,6 +74,15 @@ def listen(host: str, port: int, token: str | None) -> socket.socket:
     # Connections inherit this. Without it, a reply's body waits some 40 ms for its header to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+@contextmanager
+def _on_sigterm(stop: Callable[[], None]) -> Iterator[None]:
+    """uvicorn raises the signal again once it has stopped, which would end the process with the record still open."""
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            restore.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, lambda *_: stop()))
+        yield
 
 
 def run(console: Console, listener: socket.socket, token: str | None, feeds: list[Feed]) -> Served:
@@ -104,7 +116,7 @@ def run(console: Console, listener: socket.socket, token: str | None, feeds: lis
     log.info(f"The page is at http://{f'[{host}]' if ':' in host else host}:{port}/ until Ctrl-C")
     gc.freeze()  # a full collection over JAX's objects would hold up a row for a tenth of a second
     try:
-        with suppress(KeyboardInterrupt):
+        with suppress(KeyboardInterrupt), _on_sigterm(lambda: setattr(server, "should_exit", True)):
             asyncio.run(main())
     except* (InputError, OSError) as failed:
         raise failed.exceptions[0] from None

@@ -9,7 +9,8 @@ from trimtab.report.page import Grid, Page, Section
 _HOW = (
     "An episode is a run of acceptances in close succession. Each figure is a change against holding the setpoints "
     "from before it. Promised is what the first advice expected, if it were followed to its heading. Predicted is for "
-    "the moves that were really made. Realised is what was measured, with the model's allowance for the disturbances."
+    "the moves that were really made. Realised is what was measured, with the model's allowance for the disturbances. "
+    "Both are n/a where rows around the episode are missing, or still to come."
 )
 _MOST_ROWS = 500
 
@@ -17,6 +18,7 @@ _MOST_ROWS = 500
 def review_page(result: Reviewed, log: Log) -> Page:
     episodes = [[e.start, e.version, e.accepted, e.promised, e.predicted, e.realised] for e in result.episodes]
     outputs = [[name, o.bias, o.miss, o.alarm, round(o.covered_percent)] for name, o in result.drift.outputs.items()]
+    retrain = "The model needs retraining. " * (result.drift.status == "retrain")
     header = ["Start", "Model", "Acceptances", "Promised", "Predicted", "Realised"]
     sections = [
         Section(
@@ -30,7 +32,7 @@ def review_page(result: Reviewed, log: Log) -> Page:
         Section(
             "Drift in the newest rows",
             [
-                f"{'The model needs retraining. ' * (result.drift.status == 'retrain')}{result.drift.reason}",
+                retrain + result.drift.reason,
                 Grid(["Column", "Mean error", "Error, in spreads", "Alarm above", "In the band, %"], outputs),
             ],
         ),
@@ -43,7 +45,12 @@ def review_page(result: Reviewed, log: Log) -> Page:
         "Dismissed": f"{sum(result.dismissed.values()):,}",
     }
     return Page(
-        f"The record from {result.start} to {result.end}", result.headline(), "neutral", figures, sections, FOOTNOTE
+        f"The record from {result.start} to {result.end}",
+        retrain + result.headline(),
+        "neutral",
+        figures,
+        sections,
+        FOOTNOTE,
     )
 
 

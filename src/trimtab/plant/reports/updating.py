@@ -6,8 +6,8 @@ from trimtab.plant.results import Updated
 from trimtab.report.page import Grid, Page, Section
 
 _HOW = (
-    "Neither model learned from these rows. Errors are measured on them. Gains and risks are forecasts, from running "
-    "each model's advice in the new model over these rows' loads and noise."
+    "Neither model learned from these rows, unless the old one's log had them. Errors are measured on them. Gains and "
+    "risks are forecasts, from running each model's advice in the new model over these rows' loads and noise."
 )
 
 
