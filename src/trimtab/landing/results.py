@@ -20,6 +20,8 @@ class Observed(BaseModel):
 
 
 class Solved(Result):
+    """A schedule beside FCFS's, and what is proved about it."""
+
     status: Literal["optimal", "feasible", "infeasible", "unknown"]
     """`optimal` and `infeasible` are proved. `unknown` means that no schedule was found."""
     method: str
@@ -81,6 +83,8 @@ class Solved(Result):
 
 
 class Replayed(Result):
+    """A day that was planned as it unfolded, beside FCFS under the same events."""
+
     cost: float
     """Against each flight's last estimate."""
     fcfs_cost: float
@@ -109,6 +113,8 @@ class Replayed(Result):
 
 
 class Checked(Result):
+    """Whether a schedule keeps every rule, and which it breaks."""
+
     valid: bool
     cost: float | None
     """None unless every flight lands exactly once."""
@@ -127,6 +133,8 @@ class Checked(Result):
 
 
 class TrainedPolicy(Result):
+    """How a learned policy scores in the paper's experiment."""
+
     method: str
     episodes: int
     mean_costs: dict[str, float]

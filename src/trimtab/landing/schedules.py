@@ -17,6 +17,8 @@ from trimtab.landing.traffic import Schedule, Traffic
 
 
 class Landing(BaseModel):
+    """One flight's runway and time: a row of `schedule.csv`."""
+
     id: str
     runway: str
     time: str | int | float

@@ -31,6 +31,8 @@ _MOST_ACTIONS = 8
 
 
 class Drafted(Result):
+    """A drafted spec, and the guesses in it."""
+
     spec: str
     """The text of the spec."""
     path: str | None

@@ -45,6 +45,8 @@ class SetpointFacts(BaseModel):
 
 
 class Inspected(Result):
+    """How much of a log is usable, and what is wrong with it."""
+
     supports_advice: bool
     rows_read: int
     rows: int

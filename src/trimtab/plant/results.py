@@ -91,6 +91,8 @@ class StepTest(BaseModel):
 
 
 class Trained(Result):
+    """The verdict on a log, and the evidence for it."""
+
     method: str
     verdict: Literal["gain", "no_gain_shown"]
     gain_percent: Interval
@@ -149,6 +151,8 @@ class Comparison(BaseModel):
 
 
 class Updated(Trained):
+    """The new model's verdict, and whether it should replace the old model."""
+
     comparison: Comparison
 
     @computed_field  # type: ignore[prop-decorator]
