@@ -41,6 +41,17 @@ def test_a_stored_model_still_gives_its_advice(advisor, recent):
         assert getattr(advice, field) == pytest.approx(expected[field], abs=1e-3)
 
 
+@pytest.mark.parametrize("column", ["air", "load", "heat"])
+def test_a_wild_reading_in_an_earlier_row_counts_as_missing(advisor, recent, column):
+    def with_earlier(value, rows=1):
+        earlier = pl.int_range(pl.len()).is_between(len(recent) - 1 - rows, len(recent) - 2)
+        return advisor.advise(recent.with_columns(pl.when(earlier).then(value).otherwise(column).alias(column)))
+
+    assert not with_earlier(-9999.0).abstained
+    assert with_earlier(-9999.0) == with_earlier(None)
+    assert with_earlier(-9999.0, rows=10).reasons[0].startswith(f"{column} was -9999, which is unlike")
+
+
 def test_files_polars_and_pandas_give_the_same_advice(advisor, recent):
     pandas = pytest.importorskip("pandas")
     frame = pandas.DataFrame(recent.to_dict(as_series=False))

@@ -57,4 +57,5 @@ def serve_demo(job: str | None, out: Path, port: int, seed: int, time_limit: flo
         raise InputError("Only the plant demo can be served. Run: trimtab demo plant --serve")
     from trimtab.plant.boiler import control_room
 
-    return control_room.serve_demo(out, port=port, seed=seed, time_limit=time_limit)
+    folder = out / job if (out / job).is_dir() else out  # where the demo of all three jobs put it
+    return control_room.serve_demo(folder, port=port, seed=seed, time_limit=time_limit)

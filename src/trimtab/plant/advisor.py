@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from trimtab.files.errors import InputError
-from trimtab.plant.abstention import filled, objections, recent_run
+from trimtab.plant.abstention import credible_run, filled, objections
 from trimtab.plant.fence import Fence
 from trimtab.plant.logs.prepare import Log, Rows, open_log, prepare
 from trimtab.plant.outlook import RECENT_ROWS, Outlook, outlook
@@ -106,7 +106,7 @@ class Advisor:
         if (always := self.model.about.hold_reason) or reasons:
             reasons = [f"No gain was shown in training. {always}"] * bool(always) + reasons
             return Advice(**known, setpoints=known["current"], abstained=True, reasons=reasons)
-        rows = filled(recent_run(log, self.past))
+        rows = filled(credible_run(log, self.profile, self.past))
         scaled = self.profile.scaled(np.pad(rows, ((self.past - len(rows), 0), (0, 0)), "edge"))
         view = self._outlook(scaled)
         # The wish comes back in single precision, which must not pass for a move.

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from trimtab.files.errors import some_of
-from trimtab.plant.abstention import INPUT_MARGIN
+from trimtab.plant.abstention import strange
 from trimtab.plant.dataset import Dataset
 from trimtab.plant.logs.prepare import Log
 from trimtab.plant.models.checks import Model, predict
@@ -86,11 +86,8 @@ def drift(model: PlantModel, log: Log) -> Drift:
         )
         if place >= count
     }
-    low, high = np.array([profile.low, profile.high])[:, :count]
-    margin = INPUT_MARGIN * np.where(high > low, high - low, profile.spread[:count])
-    inputs = log.values[-WATCHED_ROWS:][usable, :count]
-    strange = (inputs < low - margin) | (inputs > high + margin)
-    familiar = 100 * float(1 - strange.any(axis=1).mean())
+    odd = strange(log.values[-WATCHED_ROWS:][usable], profile, count)[:, :count]
+    familiar = 100 * float(1 - odd.any(axis=1).mean())
     reasons = [
         f"{name} runs {abs(o.bias):.3g} {'above' if o.bias > 0 else 'below'} its prediction, "
         f"and {o.covered_percent:.0f}% of rows are in the expected band."
@@ -98,7 +95,7 @@ def drift(model: PlantModel, log: Log) -> Drift:
         if o.miss > o.alarm
     ]
     if familiar < 50:
-        names = some_of([spec.names[place] for place in np.flatnonzero(strange.any(axis=0))])
+        names = some_of([spec.names[place] for place in np.flatnonzero(odd.any(axis=0))])
         reasons.append(f"In {100 - familiar:.0f}% of rows, {names} is unlike the log.")
     return Drift(
         status="retrain" if reasons else "steady",

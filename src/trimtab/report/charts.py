@@ -13,7 +13,7 @@ ALERT = "#c0392b"
 _MOST_POINTS = 4_000
 _FEW_POINTS = 12
 _TICKS = {"exponentformat": "e", "minexponent": 5, "ticklabelstandoff": 4}
-LOG_AXIS = {"type": "log", "tickformat": ",~g"}
+LOG_AXIS = {"type": "log", "tickformat": ",~g", "nticks": 5}
 """Without a format, Plotly writes 20 on a log axis as a small 2."""
 
 Trace = dict[str, Any]

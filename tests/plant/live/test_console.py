@@ -105,12 +105,11 @@ def test_a_first_row_in_the_wrong_year_is_refused(console, rows):
         console.submit(rows[0].with_columns(time=datetime(2126, 1, 5)))
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_a_reading_that_overflows_gives_no_advice_and_leaves_the_record_readable(console, rows):
+def test_a_reading_that_overflows_is_passed_over_and_leaves_the_record_readable(console, rows):
     console.submit(rows[:63].with_columns(load=pl.when(pl.int_range(63) == 62).then(1e300).otherwise("load")))
     receipt = console.submit(rows[63])
-    assert receipt.withdrawn or receipt.advice.abstained
-    assert console.record.advice().advice.abstained
+    assert receipt.advice.limits["heat"].expected == pytest.approx(65.5, abs=0.5)
+    assert console.record.advice().advice == receipt.advice
 
 
 def test_a_days_average_is_over_the_day_or_says_that_it_is_not(variant, rows):

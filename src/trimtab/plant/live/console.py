@@ -1,6 +1,5 @@
 """The console: rows in, advice out, and the operator's response, with all of it in the record first."""
 
-import math
 import time
 from collections.abc import Callable, Coroutine
 from datetime import timedelta
@@ -20,6 +19,7 @@ from trimtab.plant.live.history import History, read_rows, span_of
 from trimtab.plant.live.record import Issued, Record, Response, clock_of
 from trimtab.plant.logs.prepare import Log, Rows
 from trimtab.plant.logs.readings import Readings
+from trimtab.plant.stored import PlantModel
 from trimtab.search.budget import log
 
 Feed = Callable[[], Coroutine[Any, Any, None]]
@@ -52,6 +52,7 @@ class Console:
         if stale_after is not None and not stale_after > 0:
             raise InputError(f"--stale-after is {stale_after}, but it should be a number of seconds above 0.")
         file = model_file(model)
+        PlantModel.load(file)  # a damaged model must not leave an empty record behind
         self.record = Record(Path(record) if record else None, write=True)
         try:
             self.deployed = starting_model(self.record, file.read_bytes(), file)
@@ -118,8 +119,6 @@ class Console:
             advice = deployed.advisor.advise_on(rows)
         except InputError as lacking:
             return rows, None, str(lacking)
-        if not _is_finite(advice):
-            return rows, None, "A recent reading is too large to compute with. Look for it in the trends."
         return rows, self.record.add_advice(advice, at, int(rows.times[-1]), deployed.version), None
 
     def _resume(self, deployed: Deployed, last: Issued | None, how: str | None = None) -> None:
@@ -210,8 +209,3 @@ class Console:
         check_alike(old, new, "Serve that model by itself, with another --record.")
         self._resume(deployed, self.issued, how)
         log.info(f"Advising from model {deployed.version}")
-
-
-def _is_finite(advice: Advice) -> bool:
-    risks = (outlook.expected + outlook.risk_percent for outlook in advice.limits.values())
-    return math.isfinite(sum([advice.expected_change or 0, *advice.heading.values(), *risks]))

@@ -1,5 +1,5 @@
 // Everything from the plant is put in as text, never as markup.
-const POLL_MS = 1000, PATIENCE_MS = 4000, HIGH_RISK_PERCENT = 20;
+const POLL_MS = 2000, PATIENCE_MS = 4000, HIGH_RISK_PERCENT = 20;
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const SIGNIFICANT = Array.from({ length: 9 }, (_, place) => new Intl.NumberFormat("en", { maximumSignificantDigits: place + 1 }));
 const $ = id => document.getElementById(id);

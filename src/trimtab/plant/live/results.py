@@ -10,6 +10,8 @@ from trimtab.report.result import Result
 
 
 class Served(Result):
+    """What the record held when the service stopped."""
+
     record: str | None
     rows: int
     responses: int
@@ -20,6 +22,8 @@ class Served(Result):
 
 
 class Reviewed(Result):
+    """How advice was taken, and its predicted and realised effects."""
+
     objective: str
     start: str
     end: str
