@@ -1,4 +1,8 @@
-"""Compiling the solver's loops. A cached loop must call only loops in its own file, or its cache would go stale."""
+"""Compiling the solver's loops.
+
+Numba drops a loop's cache only when the loop's own file changes. So a cached loop must call only loops in that file,
+and a change to a constant that it imports, or to the options here, takes effect only once that file changes too.
+"""
 
 from collections.abc import Callable
 from typing import Any
