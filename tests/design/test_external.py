@@ -38,7 +38,7 @@ def spring(values):
 WAIT_AT_THE_GATE = 'while (here / "gate").exists() and len((here / "calls").read_text().split()) > 12: time.sleep(0.02)'
 FMU = """
 import math
-from pythonfmu import Fmi2Causality, Fmi2Slave, Fmi2Variability, Real
+from pythonfmu import Fmi2Causality, Fmi2Slave, Fmi2Variability, Integer, Real
 
 class Spring(Fmi2Slave):
     def __init__(self, **kwargs):
@@ -46,6 +46,9 @@ class Spring(Fmi2Slave):
         self.k, self.x, self.v = 1.0, 0.0, 1.0
         self.register_variable(Real("k", causality=Fmi2Causality.parameter, variability=Fmi2Variability.tunable))
         self.register_variable(Real("x", causality=Fmi2Causality.output))
+        self.n = 1
+        self.register_variable(Integer("n", causality=Fmi2Causality.parameter, variability=Fmi2Variability.tunable))
+        self.register_variable(Real("v", causality=Fmi2Causality.local))
 
     def do_step(self, now, step):
         w = math.sqrt(self.k)
@@ -131,12 +134,14 @@ def test_a_model_that_always_fails_leaves_no_failures_to_resume_from(problem, tm
     assert not (tmp_path / "out/unfinished.jsonl").exists()
 
 
-def test_an_fmu_reaches_the_optimum(write, tmp_path):
+def test_an_fmu_reaches_the_optimum_and_refuses_values_that_it_cannot_take(write, tmp_path):
     build = [sys.executable, "-m", "pythonfmu", "build", "-f", write("spring.py", FMU), "-d", tmp_path]
     subprocess.run(build, check=True, capture_output=True)
     text = PROBLEM.replace('python = "model.py:spring"', 'fmu = "Spring.fmu"')
     result = design.optimize(write("p.toml", text), simulations=80)
     assert (result.failures, result.objective) == ({}, pytest.approx(0.01, rel=1e-4))
+    with pytest.raises(InputError, match=r"(?s)'n' has the type Integer.*does not let 'v' be set"):
+        design.simulate(write("p.toml", text + "[constants]\nn = 2.5\nv = 1"))
 
 
 def test_a_killed_run_resumes_to_the_same_result_without_repeating_itself(problem, write, start, tmp_path):

@@ -3,12 +3,17 @@ import json
 import logging
 import math
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 from trimtab import design
 from trimtab.cli import app
+from trimtab.design.evaluation import Evaluator, Outcome
 from trimtab.design.simulation import Simulation
+from trimtab.design.source import read_source
+from trimtab.design.verification import best_verified
+from trimtab.search.budget import Budget
 
 # x = sin(w t)/w with w = sqrt(k/m). Its peak force is k/w, and a stroke of 0.5 needs w >= 2.
 SPRING = """
@@ -130,6 +135,46 @@ def test_a_search_that_was_too_loose_is_refined_again(write, monkeypatch, caplog
         result = design.optimize(write("p.toml", text))
     assert "refined again" in caplog.text
     assert (result.status, result.objective) == ("feasible", pytest.approx(2e4, rel=1e-3))
+
+
+def test_a_limit_as_small_as_the_solver_s_error_is_still_met_closely(write):
+    text = """
+    duration = 60
+    minimize = "c"
+    [variables]
+    c = { min = 0.5, max = 0.6, start = 0.5 }
+    [states]
+    x = { start = 1, rate = "v" }
+    v = { rate = "-9*x - c*v" }
+    [limits]
+    "peak(x, 50)" = { max = 1e-6 }
+    """
+    result, t = design.optimize(write("p.toml", text)), np.linspace(50, 52, 2001)
+    decay = result.objective / 2
+    rate = np.sqrt(9 - decay**2)
+    exact = np.exp(-decay * t) * (np.cos(rate * t) + decay / rate * np.sin(rate * t))
+    assert (result.status, np.abs(exact).max()) == ("feasible", pytest.approx(1e-6, rel=2e-3))
+
+
+def test_a_window_may_move_with_the_design(write):
+    text = """
+    duration = 6
+    minimize = "T + 10*integral(x, T)"
+    [variables]
+    T = { min = 0.1, max = 5, start = 4 }
+    [states]
+    x = { start = 1, rate = "-x" }
+    """
+    best = np.log(10) + 1 - 10 * np.exp(-6)
+    assert design.optimize(write("p.toml", text), simulations=60).objective == pytest.approx(best, rel=3e-5)
+
+
+def test_a_crowd_of_designs_on_the_edge_of_a_limit_does_not_hide_one_that_keeps_it(write):
+    loose = Evaluator(Simulation(read_source(write("p.toml", SPRING))), Budget())
+    # The search takes each of these to keep the stroke, which needs k >= 4.
+    loose.outcomes = [Outcome(np.array([k]), np.array([k]), np.zeros(1)) for k in 3.9975 + 1e-4 * np.arange(60)]
+    found = best_verified(loose).outcome
+    assert (found.feasible, found.design[0]) == (True, pytest.approx(4, abs=1e-3))
 
 
 def test_compare_gives_each_method_one_budget(write, tmp_path):

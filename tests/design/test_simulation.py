@@ -1,4 +1,5 @@
 import math
+import re
 
 import numpy as np
 import pytest
@@ -59,6 +60,13 @@ def test_a_short_unit_impulse_is_not_stepped_over(write, force):
     assert by_both_solvers(write("p.toml", oscillator(start=0, force=force))) == pytest.approx(0.5, rel=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("goal", "extra"), [("peak(clip(50*v, -1, 1))", ""), ("highest(fast)", 'fast = { rate = "1e9*(1 - fast)" }')]
+)
+def test_no_peak_is_read_into_a_corner(write, goal, extra):
+    assert by_both_solvers(write("p.toml", oscillator(goal) + extra)) == pytest.approx(1, rel=1e-5)
+
+
 def test_a_pulse_moves_with_the_design(write):
     simulation = Simulation(
         read_source(write("p.toml", oscillator("final(x)", start=0, force="1e4*(k < t < k + 1e-4)")))
@@ -83,6 +91,12 @@ def test_values_replace_the_start(write):
 def test_a_response_that_blows_up_is_no_answer(write):
     with pytest.raises(NoAnswerError, match="simulation failed"):
         design.simulate(write("p.toml", oscillator(force="10*x**3")))
+
+
+@pytest.mark.parametrize(("goal", "cause"), [("rms(x, 12)", "the window"), ("overshoot(x, 1)", "the signal starts at")])
+def test_a_measure_that_has_no_value_says_why(write, goal, cause):
+    with pytest.raises(NoAnswerError, match=re.escape(f"in {goal}, {cause}")):
+        design.simulate(write("p.toml", oscillator(goal)))
 
 
 @pytest.mark.parametrize(

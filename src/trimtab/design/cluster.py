@@ -1,22 +1,26 @@
 """Where simulations run: in this process, or on a Dask cluster."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from trimtab.design.simulation import Simulation
+from trimtab.design.simulation import Simulation, joined
 from trimtab.design.solvers import SimulationError
 from trimtab.design.source import Source
 from trimtab.files.errors import InputError, needs_extra
+from trimtab.search.budget import log
 
 Question = tuple[list[float], list[float], list[float]]
 """A design, its share of each tolerance, and the directions of the slopes that are wanted, if any."""
 _CLUSTER_TASKS = 64
 _simulations: dict[tuple[str, float, int], Simulation] = {}
+_building = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -34,20 +38,20 @@ def answer(simulation: Simulation, question: Question) -> Any:
         runs = simulation.respond(np.array(design), tuple(errors))
     except SimulationError as error:
         return str(error)
-    return [
-        np.concatenate([run.costs for run in runs]).tolist(),
-        np.concatenate([run.excesses for run in runs]).tolist(),
-    ]
+    return [part.tolist() for part in joined(runs)]
 
 
 LOCAL = Workers(answer, os.cpu_count() or 1)
 
 
 def _answer_remotely(source: Source, tolerance: float, panels: int, question: Question) -> Any:
-    if (key := (source.fingerprint, tolerance, panels)) not in _simulations:
-        _simulations.clear()
-        _simulations[key] = Simulation(source, tolerance, panels)
-    return answer(_simulations[key], question)
+    """A worker's threads share one simulation, which another run's task may replace at any time."""
+    with _building:
+        if (key := (source.fingerprint, tolerance, panels)) not in _simulations:
+            _simulations.clear()
+            _simulations[key] = Simulation(source, tolerance, panels)
+        simulation = _simulations[key]
+    return answer(simulation, question)
 
 
 @contextmanager
@@ -72,6 +76,14 @@ def workers_at(scheduler: str | None) -> Iterator[Workers]:
             ).result()
         except KilledWorker:
             return "the model crashed its workers"
+        except Exception as error:  # what a closed client raises differs between releases
+            if client.status == "running" and not isinstance(error, CancelledError):
+                raise
+            raise InputError(
+                f"The Dask scheduler at {scheduler} was lost. Start it again, and give the same command to resume."
+            ) from None
 
     with client:
+        if not client.nthreads():
+            log.info(f"Waiting for a worker to join the Dask scheduler at {scheduler}")
         yield Workers(ask, _CLUSTER_TASKS)

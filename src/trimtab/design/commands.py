@@ -1,22 +1,21 @@
 """`simulate`, `optimize` and `compare`."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from trimtab.design import report
 from trimtab.design.cluster import workers_at
-from trimtab.design.evaluation import Evaluator, SpentError
+from trimtab.design.evaluation import Evaluator
 from trimtab.design.journal import Journal
-from trimtab.design.refinement import refine
 from trimtab.design.results import Compared, Contender, Optimized, Simulated
 from trimtab.design.robustness import influences, robustness
 from trimtab.design.searches import METHODS, search
 from trimtab.design.simulation import Simulation
 from trimtab.design.solvers import SimulationError
 from trimtab.design.source import read_source
+from trimtab.design.tightening import tightened
 from trimtab.design.verification import Verified, best_verified
 from trimtab.files.errors import InputError, NoAnswerError, choose
 from trimtab.files.output import csv_bytes
@@ -71,10 +70,8 @@ def optimize(
         evaluator = Evaluator(simulation, budget, most, workers, journal)
         history = search(method, evaluator, searching)
         after, before = best_verified(evaluator), Verified.if_possible(simulation, simulation.problem.start)
-        if method == "auto" and not after.bears_out(evaluator.best, evaluator.scale):
-            after = min(
-                after, _refined_more_tightly(evaluator, journal) or after, key=lambda verified: verified.outcome.rank
-            )
+        if method == "auto":
+            after = tightened(evaluator, after)
         result = Optimized(
             **after.fields(simulation),
             method=method,
@@ -92,26 +89,6 @@ def optimize(
     )
     journal.finish()
     return result
-
-
-def _refined_more_tightly(evaluator: Evaluator, journal: Journal) -> Verified | None:
-    log.info("The second simulation differs from the first, so the best design is refined again, more tightly")
-    loose = evaluator.simulation
-    tight = Evaluator(
-        Simulation(loose.source, loose.tolerance / 100, 8 * loose.panels + 1),
-        evaluator.budget,
-        evaluator.most - evaluator.count,
-        evaluator.workers,
-        journal,
-    )
-    with suppress(SpentError):
-        tight.each(
-            lambda start: refine(tight, start, back_off=1e-4), [loose.problem.position_of(evaluator.best.design)]
-        )
-    evaluator.count += tight.count
-    with suppress(NoAnswerError):
-        return best_verified(tight)
-    return None
 
 
 def _evaluations_csv(evaluator: Evaluator) -> bytes:

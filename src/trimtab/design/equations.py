@@ -41,7 +41,7 @@ class Equations:
     curves: ca.Function
     """t, p -> the smooth parts of the inputs"""
     jumps: bool
-    """Whether a rate may jump with the state or the design, which the solver's sensitivities would miss."""
+    """Whether a jump or a window may move with the state or the design, which sensitivities would miss."""
     table_rows: int
 
 
@@ -112,6 +112,7 @@ def build_equations(problem: Problem, place: str, tables: Mapping[str, np.ndarra
         inputs = [c for c in candidates if ca.depends_on(c, t) and not ca.depends_on(c, unknown)]
         return ca.Function(name, [t, p], [ca.cse(stack(inputs))])
 
+    variables = stack([symbols[name] for name in problem.variables])
     places = iter(range(probes.numel()))
     return Equations(
         start=ca.Function("start", [p], [start]),
@@ -127,7 +128,7 @@ def build_equations(problem: Problem, place: str, tables: Mapping[str, np.ndarra
         bare=[next((i for i, m in enumerate(measures) if ca.is_equal(m.symbol, g)), None) for g in goals.values()],
         switches=of_time("switches", scope.switches),
         curves=of_time("curves", scope.curves),
-        jumps=bool(scope.steps) and ca.depends_on(stack(scope.steps), ca.vertcat(x, unsolved, p)),
+        jumps=bool(scope.steps) and ca.depends_on(stack(scope.steps), ca.vertcat(x, unsolved, variables)),
         table_rows=max((table.shape[1] for table in tables.values()), default=0),
     )
 

@@ -44,6 +44,11 @@ class Outcome:
         return float(self.excesses.max(initial=0))
 
     @property
+    def nearest_limit(self) -> float:
+        """Like `excess`, but negative, down to -1, while every limit has room."""
+        return float(self.excesses.max(initial=-1))
+
+    @property
     def feasible(self) -> bool:
         return self.excess <= SLACK
 
@@ -51,6 +56,15 @@ class Outcome:
     def rank(self) -> tuple[float, float, list[float]]:
         """Feasible designs by cost, then the others by excess, then failures. Ties do not depend on timing."""
         return 0 if self.feasible else self.excess, self.cost, self.design.tolist()
+
+
+def best_of(outcomes: Iterable[Outcome]) -> Outcome:
+    return min(outcomes, key=lambda outcome: outcome.rank)
+
+
+def ranked(outcomes: Iterable[Outcome]) -> list[Outcome]:
+    """Those that could be simulated, best first."""
+    return sorted((outcome for outcome in outcomes if not outcome.failure), key=lambda outcome: outcome.rank)
 
 
 class Evaluator:
@@ -68,7 +82,7 @@ class Evaluator:
         self.outcomes: list[Outcome] = []
         self.count = 0
         """The simulations so far, with those for slopes."""
-        self.workers, self._journal, self._lock, self._halted = workers, journal or Journal(), threading.Lock(), False
+        self.workers, self.journal, self._lock, self._halted = workers, journal or Journal(), threading.Lock(), False
         self.start = self.best = self.each(self.at, [self.problem.start])[0]
         self.scale = abs(self.start.cost) if 0 < abs(self.start.cost) < math.inf else 1.0
 
@@ -89,7 +103,7 @@ class Evaluator:
         outcome = self.aside(design)
         with self._lock:
             self.outcomes.append(outcome)
-            self.best = min(self.best, outcome, key=lambda each: each.rank) if len(self.outcomes) > 1 else outcome
+            self.best = best_of([self.best, outcome]) if len(self.outcomes) > 1 else outcome
         state = f"best {self.problem.sign * self.best.cost:.6g}" if self.best.feasible else "no feasible design yet"
         self.budget.report(f"{self.count:,} simulations, {state}")
         return outcome
@@ -139,8 +153,8 @@ class Evaluator:
         if self._halted:
             raise SpentError
         key = repr((self.simulation.tolerance, question))
-        if (found := self._journal.get(key)) is None:
+        if (found := self.journal.get(key)) is None:
             found = self.workers.ask(self.simulation, question)
             if not self._halted:  # Ctrl-C also reaches a model's own process, which then looks as if it had crashed
-                self._journal.put(key, found)
+                self.journal.put(key, found)
         return found

@@ -14,11 +14,12 @@ from typing import Any
 
 import numpy as np
 
+from trimtab.design.fmu import Fmu
 from trimtab.design.problem import Problem
 from trimtab.design.solvers import NOT_FINITE, SimulationError
 from trimtab.design.source import Source
 from trimtab.design.timeline import Grid
-from trimtab.files.errors import InputError, needs_extra, refuse, suggest
+from trimtab.files.errors import InputError, refuse, suggest
 
 _FMU_POINTS = 2_000
 _IDLE_SECONDS = 30
@@ -30,11 +31,8 @@ class External:
 
     def __init__(self, source: Source, tolerance: float, finer: int = 1) -> None:
         assert source.problem.model
-        self._problem, self._model, self._options = (
-            source.problem,
-            source.problem.model,
-            (tolerance, finer * _FMU_POINTS),
-        )
+        self._problem, self._model = source.problem, source.problem.model
+        self._options = tolerance, finer * _FMU_POINTS
         self._file = source.path.parent.absolute() / self._model.file
         if not (self._file.is_file() and self._file.read_bytes() == source.model):  # this is another machine
             self._folder = tempfile.TemporaryDirectory()
@@ -120,7 +118,7 @@ def _model_function(described: str, file: Path) -> Callable[[dict[str, float], f
     assert problem.model
     os.dup2(2, 1)  # what a model prints must not get into the JSON on stdout
     if problem.model.fmu:
-        return _fmu_function(problem, file)
+        return Fmu(problem, file)
     sys.path.insert(0, str(file.parent))
     try:
         defined = runpy.run_path(str(file))
@@ -130,42 +128,3 @@ def _model_function(described: str, file: Path) -> Callable[[dict[str, float], f
         functions = [name for name, value in defined.items() if callable(value)]
         raise InputError(f"{file}: there is no function {name!r}. {suggest(name, functions)}")
     return lambda values, tolerance, points: function(values)
-
-
-def _fmu_function(problem: Problem, file: Path) -> Callable[[dict[str, float], float, int], Outputs]:
-    """The FMU is given those of the variables and constants that it has. Every variable must be one."""
-    with needs_extra("fmu"):
-        import fmpy
-
-    assert problem.model
-    wanted, folder = problem.model.outputs, tempfile.TemporaryDirectory()
-    try:
-        description = fmpy.read_model_description(fmpy.extract(file, folder.name), validate=False)
-    except Exception as error:
-        raise InputError(f"{file}: this cannot be read as an FMU ({error}). Export it again.") from None
-    names = [variable.name for variable in description.modelVariables]
-    refuse(
-        file,
-        [
-            f"the FMU has no {name!r}. {suggest(name, names)}"
-            for name in [*problem.variables, *wanted]
-            if name not in names
-        ],
-    )
-
-    def simulate(values: dict[str, float], tolerance: float, points: int) -> Outputs:
-        result = fmpy.simulate_fmu(
-            folder.name,
-            model_description=description,
-            start_time=0.0,
-            stop_time=problem.duration,
-            output_interval=problem.duration / points,
-            relative_tolerance=tolerance,
-            start_values={
-                name: int(value) if value % 1 == 0 else value for name, value in values.items() if name in names
-            },
-            output=wanted,
-        )
-        return {"t": result["time"], **{name: result[name] for name in wanted}}
-
-    return simulate

@@ -20,11 +20,8 @@ class DesignEnv(gymnasium.Env):
     """Observe the last objective, set every variable in [-1, 1], and earn the objective's fall from the start."""
 
     def __init__(self, problem: str | Path, steps: int = 10) -> None:
-        self._environment, self._steps, self._taken = (
-            DesignEnvironment(Evaluator(Simulation(read_source(problem)), Budget())),
-            steps,
-            0,
-        )
+        self._environment = DesignEnvironment(Evaluator(Simulation(read_source(problem)), Budget()))
+        self._steps, self._taken = steps, 0
         self.observation_space = gymnasium.spaces.Box(-WORST_STATE, WORST_STATE, (1,))
         self.action_space = gymnasium.spaces.Box(-1, 1, (self._environment.actions,))
 

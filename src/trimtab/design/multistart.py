@@ -6,8 +6,9 @@ from math import prod
 
 import numpy as np
 
-from trimtab.design.evaluation import Evaluator, Outcome
+from trimtab.design.evaluation import Evaluator, Outcome, ranked
 from trimtab.design.refinement import leap, refine
+from trimtab.search.sampling import latin_hypercube
 from trimtab.search.swarm import particle_swarm
 
 _STARTS = 6
@@ -20,15 +21,9 @@ _PARTICLES, _SWARM_ROUNDS = 30, 25
 _ENUMERATED = 300
 
 
-def latin_hypercube(rng: np.random.Generator, count: int, dimensions: int) -> np.ndarray:
-    return (
-        rng.permuted(np.tile(np.arange(count), (dimensions, 1)), axis=1).T + rng.random((count, dimensions))
-    ) / count
-
-
 def multistart(evaluator: Evaluator, rng: np.random.Generator) -> None:
     problem = evaluator.problem
-    options = [variable.options for variable in problem.variables.values()]
+    options = problem.options
     if all(options) and prod(options) <= min(_ENUMERATED, evaluator.most - 1):
         evaluator.evaluate((np.array(list(product(*map(range, options)))) + 0.5) / options)
         return
@@ -67,12 +62,11 @@ def _polish(evaluator: Evaluator, optimum: Outcome) -> Outcome:
 
 def _varied_best(evaluator: Evaluator, samples: list[Outcome], tried: list[np.ndarray]) -> list[np.ndarray]:
     """The best sample, and then each time the one that is furthest from all earlier starts, favouring better ones."""
-    ranked = sorted((sample for sample in samples if not sample.failure), key=lambda sample: sample.rank)
-    positions = np.array([evaluator.problem.position_of(sample.design) for sample in ranked])
+    positions = np.array([evaluator.problem.position_of(sample.design) for sample in ranked(samples)])
     starts: list[np.ndarray] = []
-    for _ in range(min(_STARTS, len(ranked))):
+    for _ in range(min(_STARTS, len(positions))):
         apart = np.linalg.norm(positions[:, None] - np.array([*tried, *starts]), axis=-1).min(axis=1)
-        starts.append(positions[np.argmax(apart * np.linspace(1, 0.3, len(ranked)) if starts else apart > 0)])
+        starts.append(positions[np.argmax(apart * np.linspace(1, 0.3, len(positions)) if starts else apart > 0)])
     return starts
 
 
@@ -80,7 +74,7 @@ def _descend(evaluator: Evaluator, start: np.ndarray, known: list[Outcome]) -> O
     """Refines the continuous variables, and steps the others, one or two at a time, for as long as that helps."""
     rough = _ROUGH[evaluator.simulation.has_slopes]
     problem, best = evaluator.problem, refine(evaluator, start, known, precision=rough)
-    options = np.array([variable.options for variable in problem.variables.values()])
+    options = np.array(problem.options)
     units = [sign * np.eye(len(options))[place] for place in np.flatnonzero(options > 1) for sign in (1, -1)]
     moves = units + [a + b for a, b in combinations(units, 2) if (a + b).any() and len(units) <= 8]
     seen = {tuple(outcome.design[options > 0]) for outcome in [best, *known]}

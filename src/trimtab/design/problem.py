@@ -213,6 +213,11 @@ class Problem(Goal):
     def start(self) -> np.ndarray:
         return np.array([variable.start for variable in self.variables.values()])
 
+    @property
+    def options(self) -> list[int]:
+        """How many values each variable can take, or 0 if it is continuous."""
+        return [variable.options for variable in self.variables.values()]
+
     def design_at(self, position: np.ndarray) -> np.ndarray:
         return np.array([v.value(at) for v, at in zip(self.variables.values(), position, strict=True)])
 

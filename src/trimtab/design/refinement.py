@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from trimtab.design.evaluation import Evaluator, Outcome
+from trimtab.design.evaluation import Evaluator, Outcome, best_of
 
 _BACK_OFF = 1e-5
 """How far inside a limit refinement aims, as a share of it, so that the verifying run agrees that it is kept."""
@@ -21,7 +21,7 @@ class _DoneError(Exception):
 
 def _stalled(met: list[Outcome], progress: float) -> bool:
     """Whether the newest outcomes all lie about as well as the best before them, and none is clearly better."""
-    before, recent = min(met[:-_PATIENCE], key=lambda each: each.rank), met[-_PATIENCE:]
+    before, recent = best_of(met[:-_PATIENCE]), met[-_PATIENCE:]
     gains = np.array([before.cost - outcome.cost for outcome in recent]) / (abs(before.cost) or 1)
     return before.feasible and gains.max() < progress and np.median(gains) > -20 * progress
 
@@ -41,7 +41,7 @@ def refine(
 
     # SLSQP may stop as far past a constraint as its precision, so it aims at least that far inside.
     problem, back_off = evaluator.problem, max(back_off, precision)
-    free = np.array([not variable.options for variable in problem.variables.values()])
+    free = np.equal(problem.options, 0)
     optima = [(problem.position_of(optimum.design), optimum) for optimum in known]
     met: list[Outcome] = []
 
@@ -94,11 +94,11 @@ def refine(
             )
         except _DoneError:
             break
-        best = min(met, key=lambda each: each.rank)
+        best = best_of(met)
         if not 0 < abs(best.cost) < scale / 10:
             break
         point, scale = problem.position_of(best.design)[free], abs(best.cost)
-    return min(met, key=lambda each: each.rank)
+    return best_of(met)
 
 
 def leap(evaluator: Evaluator, best: Outcome) -> Outcome:
@@ -107,7 +107,7 @@ def leap(evaluator: Evaluator, best: Outcome) -> Outcome:
     Where an objective ripples, slopes hide the slow trend of a variable that matters little.
     """
     problem = evaluator.problem
-    free = np.flatnonzero([not variable.options for variable in problem.variables.values()])
+    free = np.flatnonzero(np.equal(problem.options, 0))
     for _ in range(3):
         here = problem.position_of(best.design)
         moves = np.array(
@@ -117,5 +117,5 @@ def leap(evaluator: Evaluator, best: Outcome) -> Outcome:
         if not (helped := [place for place, outcome in enumerate(tried) if outcome.rank[:2] < best.rank[:2]]):
             break
         together = evaluator.evaluate(np.clip([here + moves[helped].sum(axis=0)], 0, 1)) if len(helped) > 1 else []
-        best = min([*tried, *together], key=lambda outcome: outcome.rank)
+        best = best_of([*tried, *together])
     return best

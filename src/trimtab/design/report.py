@@ -47,13 +47,7 @@ def optimized_page(
 ) -> Page:
     problem = evaluator.problem
     titles = {"actor_value": "The actor's value", "critic_loss": "The critic's loss", "reward": "Reward per episode"}
-    progress = Chart(
-        "The best feasible objective so far",
-        "simulations",
-        "",
-        [_progress("best", evaluator)],
-        layout={"xaxis": LOG_AXIS},
-    )
+    progress = _progress({"best": evaluator})
     sections = [
         Section("Response before and after", _responses(evaluator.simulation, {"before": before, "after": after})),
         _variables(problem, result),
@@ -81,12 +75,9 @@ def optimized_page(
 def compared_page(evaluators: dict[str, Evaluator], result: Compared) -> Page:
     problem, most = evaluators["auto"].problem, evaluators["auto"].most
     rows = [[c.method, c.objective, c.status, c.simulations, round(c.seconds, 1)] for c in result.methods]
-    traces = [_progress(method, evaluator) for method, evaluator in evaluators.items()]
     parts: list[Grid | Chart] = [
         Grid(["Method", "Objective", "Status", "Simulations", "Seconds"], rows),
-        Chart(
-            "The best feasible objective so far", "simulations", "", traces, layout={"xaxis": LOG_AXIS, "height": 380}
-        ),
+        _progress(evaluators, height=380),
     ]
     verdict = (
         f"Each method was allowed {most:,.0f} simulations. "
@@ -186,6 +177,11 @@ def _levels(kind: str, limit: Bounds) -> list[float]:
     return [] if level is None else [level]
 
 
-def _progress(name: str, evaluator: Evaluator) -> Trace:
+def _progress(evaluators: dict[str, Evaluator], **layout: int) -> Chart:
+    traces = [_best_so_far(name, evaluator) for name, evaluator in evaluators.items()]
+    return Chart("The best feasible objective so far", "simulations", "", traces, layout={"xaxis": LOG_AXIS, **layout})
+
+
+def _best_so_far(name: str, evaluator: Evaluator) -> Trace:
     best = np.fmin.accumulate([o.cost if o.feasible else np.nan for o in evaluator.outcomes])
     return line(name, np.linspace(1, evaluator.count, len(best)).round(), evaluator.problem.sign * best)

@@ -110,11 +110,15 @@ class Optimized(Simulated):
 
 
 class Contender(Simulated):
+    """One method's best design in a comparison, verified."""
+
     method: str
     seconds: float
 
 
 class Compared(Result):
+    """What each search method reached on the same problem, with the same budget."""
+
     methods: list[Contender]
 
     @property

@@ -3,8 +3,8 @@
 import numpy as np
 
 from trimtab.design.evaluation import Evaluator, Outcome
-from trimtab.design.multistart import latin_hypercube
 from trimtab.design.results import Influence, Robustness
+from trimtab.search.sampling import latin_hypercube
 
 _PROBE = 0.05
 _SAMPLES = 100
@@ -14,7 +14,7 @@ def influences(evaluator: Evaluator, design: np.ndarray) -> dict[str, Influence]
     """Moves each variable by a twentieth of its range, or to its next choice, each way that it can go."""
     problem = evaluator.problem
     position = problem.position_of(design)
-    steps = np.diag([1 / v.options if v.options else _PROBE for v in problem.variables.values()])
+    steps = np.diag([1 / options if options else _PROBE for options in problem.options])
     moved = [problem.design_at(np.clip(position + sign * step, 0, 1)) for step in steps for sign in (-1, 1)]
     here, *near = evaluator.each(evaluator.aside, [design, *moved])
     found = {}

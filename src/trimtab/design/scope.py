@@ -9,7 +9,7 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
-from trimtab.design.measures import MEASURES
+from trimtab.design.measures import WINDOWED
 from trimtab.design.stability import MARGINS, pade
 from trimtab.files import expressions as ex
 from trimtab.files.errors import InputError, suggest
@@ -36,7 +36,7 @@ class Scope:
         self.switches: list[ca.SX] = []
         """Expressions whose change of sign is a jump or a kink, inner ones first."""
         self.steps: list[ca.SX] = []
-        """Those of the switches that are jumps."""
+        """What sets the place of each jump, and the ends of each measure's window."""
         self.curves: list[ca.SX] = []
         """The results of smooth functions, any of which may be a narrow pulse."""
         self.measures: list[Measure] = []
@@ -120,7 +120,7 @@ class Scope:
             "or": ex.many_arguments(ca.logic_or),
             "not": ex.one_argument(ca.logic_not),
             "delay": self._delayed,
-            **{kind: self._over_window(kind) for kind in MEASURES},
+            **{kind: self._over_window(kind) for kind in WINDOWED},
             "overshoot": lambda signal, target: self._measured("overshoot", signal, target),
             "settling_time": lambda signal, target, band=0: self._measured(
                 "settling_time", signal, target, ca.SX(band)
@@ -136,6 +136,7 @@ class Scope:
         def measured(signal: ca.SX, start: ca.SX | None = None, end: ca.SX | None = None) -> ca.SX:
             window = [time for time in (start, end) if time is not None]
             self.switches += [self.time - time for time in window]
+            self.steps += window
             return self._measured(kind, signal, *window)
 
         return measured

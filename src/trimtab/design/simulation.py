@@ -8,9 +8,9 @@ import casadi as ca
 import numpy as np
 
 from trimtab.design.arrays import call, over_time
-from trimtab.design.equations import build_equations
+from trimtab.design.equations import Reduction, build_equations
 from trimtab.design.external import External
-from trimtab.design.measures import measure, pieces
+from trimtab.design.measures import Measured, measure
 from trimtab.design.solvers import NOT_FINITE, Cvodes, Lsoda, SimulationError
 from trimtab.design.source import Source
 from trimtab.design.stability import margin
@@ -39,6 +39,11 @@ class Run:
     """Smooth pieces whose largest is the objective, signed so that lower is better."""
     excesses: np.ndarray
     """Smooth pieces of how far the design is past each limit, as a share of it."""
+
+
+def joined(runs: list[Run]) -> tuple[np.ndarray, np.ndarray]:
+    """The costs and the excesses of all conditions."""
+    return np.concatenate([run.costs for run in runs]), np.concatenate([run.excesses for run in runs])
 
 
 class Simulation:
@@ -126,13 +131,18 @@ class Simulation:
             grid, states = solver.solve(values, self.stops(values), panels)
             probes = self._probes(grid, states, values)
             fine = self._measures(probes, grid, states, values)
-            coarse = self._measures(probes[..., ::2], grid, states, values, fine)
-            if (
-                self.problem.model
-                or (panels := 4 * panels) > _MOST_PANELS
-                or np.allclose(coarse, fine, agreement, 1e-14, True)
-            ):
+            panels *= 4
+            if self.problem.model or panels > _MOST_PANELS or self._resolved(probes, grid, fine, agreement):
                 return self._scored(grid, probes, fine, values)
+
+    def _resolved(self, probes: np.ndarray, grid: Grid, fine: list[Measured], agreement: float) -> bool:
+        """A margin does not depend on the grid, so it is not taken again."""
+        with np.errstate(all="ignore"):
+            coarse = [
+                known.value if r.loop is not None else measure(r.kind, probes[r.probes, :, ::2], grid.edges).value
+                for r, known in zip(self.equations.reductions, fine, strict=True)
+            ]
+        return np.allclose(coarse, [known.value for known in fine], agreement, 1e-14, equal_nan=True)
 
     def _run(self, grid: Grid, states: np.ndarray, values: np.ndarray) -> Run:
         probes = self._probes(grid, states, values)
@@ -144,32 +154,24 @@ class Simulation:
             raise SimulationError(NOT_FINITE)
         return flat.T.reshape(-1, *grid.places.shape)
 
-    def _measures(
-        self, probes: np.ndarray, grid: Grid, states: np.ndarray, values: np.ndarray, known: np.ndarray | None = None
-    ) -> np.ndarray:
-        """A margin is taken at the final state. It does not depend on the grid, so a `known` one is kept."""
-        with np.errstate(all="ignore"):
-            return np.array(
-                [
-                    measure(r.kind, probes[r.probes], grid.edges)
-                    if r.loop is None
-                    else margin(r.kind, call(r.loop, grid.inside[-1, -1:], states[-1], values).T)
-                    if known is None
-                    else known[place]
-                    for place, r in enumerate(self.equations.reductions)
-                ]
-            )
+    def _measures(self, probes: np.ndarray, grid: Grid, states: np.ndarray, values: np.ndarray) -> list[Measured]:
+        def taken(reduction: Reduction) -> Measured:
+            if reduction.loop is None:
+                return measure(reduction.kind, probes[reduction.probes], grid.edges)
+            return Measured(margin(reduction.kind, call(reduction.loop, grid.inside[-1, -1:], states[-1], values).T))
 
-    def _scored(self, grid: Grid, probes: np.ndarray, measures: np.ndarray, values: np.ndarray) -> Run:
-        goals = call(self.equations.goals, measures, values)[0]
+        with np.errstate(all="ignore"):
+            return [taken(reduction) for reduction in self.equations.reductions]
+
+    def _scored(self, grid: Grid, probes: np.ndarray, measures: list[Measured], values: np.ndarray) -> Run:
+        goals = call(self.equations.goals, np.array([measured.value for measured in measures]), values)[0]
         if not np.isfinite(goals).all():
-            raise SimulationError(NOT_FINITE)
+            named = zip(self.equations.reductions, measures, strict=True)
+            raise SimulationError(next((f"in {r.text}, {m.fault}" for r, m in named if m.fault), NOT_FINITE))
 
         def signed(goal: int, sign: float) -> np.ndarray:
-            reduction = None if (place := self.equations.bare[goal]) is None else self.equations.reductions[place]
-            if reduction and (reduction.kind, sign) in [("peak", 1), ("highest", 1), ("lowest", -1)]:
-                return sign * pieces(reduction.kind, probes[reduction.probes], grid.edges)
-            return sign * goals[goal : goal + 1]
+            place = self.equations.bare[goal]
+            return (Measured(goals[goal]) if place is None else measures[place]).pieces(sign)
 
         excesses = [
             (signed(goal, sign) - sign * bound) / (abs(bound) or 1)

@@ -49,9 +49,8 @@ class Cvodes:
         self._start_slopes = ca.Function("start", [p], [ca.densify(ca.jacobian(equations.start(p), p))])
         self._plan, self._solver = lru_cache(64)(self._planned), lru_cache(256)(self._built)
         self._lock, self._copies, self._spare = threading.Lock(), itertools.count(), list[int]()
-        self._forward = lru_cache(256)(lambda solver, count: solver.forward(count))
 
-    def _built(self, shares: tuple[float, ...], steps: int, _copy: int) -> ca.Function:
+    def _built(self, shares: tuple[float, ...], steps: int, count: int, _copy: int) -> ca.Function:
         options = {
             "reltol": self._tolerance,
             "abstol": self._tolerance,
@@ -59,60 +58,52 @@ class Cvodes:
             "max_num_steps": _STEPS_PER_POINT,
             "disable_internal_warnings": True,
             "show_eval_warnings": False,
+            "nfwd": count,
             "fsens_err_con": False,
             "second_order_correction": False,
         }
         return ca.integrator("solver", "cvodes", self._system, 0, shares, options)
 
-    def _planned(self, stops: tuple[float, ...], panels: int, copy: int) -> tuple[Grid, Plan]:
+    def _planned(self, stops: tuple[float, ...], panels: int, count: int, copy: int) -> tuple[Grid, Plan]:
         """The grid and, for each stretch, its solver and its times."""
         grid, plan = Grid.between(stops, panels), []
         for first, last in pairwise(np.searchsorted(grid.times, stops)):
             start, length = grid.times[first], grid.times[last] - grid.times[first]
-            count = last - first
-            shares = (
-                np.round((grid.times[first + 1 : last + 1] - start) / length, 12)
-                if count > 4
-                else (0.25, 0.5, 0.75, 1.0)
-            )
-            solver = self._solver(tuple(shares), math.ceil(COARSE_STEPS * length / stops[-1]), copy)
+            shares = np.round((grid.times[first + 1 : last + 1] - start) / length, 12)
+            steps = math.ceil(COARSE_STEPS * length / stops[-1])
+            solver = self._solver(tuple(shares) if len(shares) > 4 else (0.25, 0.5, 0.75, 1.0), steps, count, copy)
             plan.append((solver, np.r_[start, length, grid.stretch[first // 4]]))
         return grid, plan
 
     @contextmanager
-    def _own_plan(self, stops: tuple[float, ...], panels: int) -> Iterator[tuple[Grid, Plan]]:
+    def _own_plan(self, stops: tuple[float, ...], panels: int, count: int) -> Iterator[tuple[Grid, Plan]]:
         """A solver that is called directly has one workspace, so each thread at work borrows a copy of its own."""
         with self._lock:
             copy = self._spare.pop() if self._spare else next(self._copies)
         try:
-            yield self._plan(stops, panels, copy)
+            yield self._plan(stops, panels, count, copy)
         finally:
             self._spare.append(copy)
 
     def solve(self, design: np.ndarray, stops: tuple[float, ...], panels: int) -> tuple[Grid, np.ndarray]:
-        states = [call(self._equations.start, design) / self._sizes]
-        with self._own_plan(stops, panels) as (grid, plan):
-            for solver, stretch in plan:
-                states.append(_run(solver, "xf", x0=states[-1][-1], p=np.r_[design, stretch]))
-        return grid, np.concatenate(states) * self._sizes
+        grid, (states,) = self.slopes(design, stops, panels, 0)
+        return grid, states
 
     def slopes(self, design: np.ndarray, stops: tuple[float, ...], panels: int, count: int) -> tuple[Grid, np.ndarray]:
         """(1 + count, times, states): the states, then their forward sensitivities to the first `count` parameters."""
-        (grid, states), seeds = self.solve(design, stops, panels), np.eye(len(design) + 4, count)
-        slopes, first = [call(self._start_slopes, design)[:count, None] / self._sizes], 0
-        with self._own_plan(stops, panels) as (_, plan):
+        start = np.r_[call(self._equations.start, design), call(self._start_slopes, design)[:count]]
+        found, seeds = [start[None] / self._sizes], np.eye(len(design) + 4, count)
+        with self._own_plan(stops, panels, count) as (grid, plan):
             for solver, stretch in plan:
-                start = {"x0": states[first] / self._sizes, "fwd_x0": slopes[-1][:, -1].T, "fwd_p": seeds}
-                found = _run(self._forward(solver, count), "fwd_xf", **start, p=np.r_[design, stretch])
-                slopes.append(found.reshape(count, -1, len(self._sizes)))
-                first += slopes[-1].shape[1]
-        return grid, np.r_[states[None], np.concatenate(slopes, axis=1) * self._sizes]
+                ends = _run(solver, found[-1][-1].T, np.c_[np.r_[design, stretch], seeds])
+                found.append(ends.reshape(-1, *start.shape))
+        return grid, np.concatenate(found).swapaxes(0, 1) * self._sizes
 
 
-def _run(function: ca.Function, output: str, **inputs: np.ndarray) -> np.ndarray:
+def _run(solver: ca.Function, start: np.ndarray, parameters: np.ndarray) -> np.ndarray:
     try:
-        # Unlike a buffered call, this one releases the GIL.
-        result = function.call(inputs)[output]
+        # Unlike a buffered call, this one releases the GIL. Unlike `solver.forward`, it prints nothing when it fails.
+        result = solver.call({"x0": start, "p": parameters})["xf"]
     except RuntimeError as error:
         flag = re.search(r"CV_\w+", str(error))
         raise SimulationError(_CAUSES.get(flag[0] if flag else "", NOT_FINITE)) from None

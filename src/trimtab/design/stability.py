@@ -41,6 +41,7 @@ def margin(kind: str, loop: np.ndarray) -> float:
     poles = np.linalg.eigvals(closed)
     corners = np.abs(np.r_[poles, np.linalg.eigvals(opened)])
     corners = corners[corners > 1e-9 * corners.max()] if corners.any() else np.ones(1)
+    stable = poles.real.max() <= 1e-9 * corners.max()
 
     def gain(frequencies: np.ndarray) -> np.ndarray:
         return -(out @ np.linalg.solve(1j * frequencies[:, None, None] * np.eye(len(opened)) - opened, into))[:, 0, 0]
@@ -67,7 +68,5 @@ def margin(kind: str, loop: np.ndarray) -> float:
     elif kind == "phase_margin":
         room = np.abs(np.angle(-gains, deg=True))
     else:
-        room = (
-            np.angle(-gains) % (2 * np.pi) if poles.real.max() <= 1e-9 * corners.max() else np.abs(np.angle(-gains))
-        ) / frequencies
-    return float(room.min(initial=_NO_CROSSING[kind]) * (1 if poles.real.max() <= 1e-9 * corners.max() else -1))
+        room = (np.angle(-gains) % (2 * np.pi) if stable else np.abs(np.angle(-gains))) / frequencies
+    return float(room.min(initial=_NO_CROSSING[kind]) * (1 if stable else -1))

@@ -1,19 +1,23 @@
 """The second simulation of a design, on which every reported figure rests."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from trimtab.design.evaluation import Evaluator, Outcome
+from trimtab.design.evaluation import Evaluator, Outcome, ranked
 from trimtab.design.results import LimitValue
-from trimtab.design.simulation import Run, Simulation
+from trimtab.design.simulation import Run, Simulation, joined
 from trimtab.design.solvers import SimulationError
 from trimtab.files.errors import NoAnswerError
 
-_CANDIDATES = 20
-_AGREEMENT = 5e-4
+AGREEMENT = 5e-4
+
+
+def costs_agree(checked: Outcome, searched: Outcome, scale: float) -> bool:
+    return abs(checked.cost - searched.cost) <= AGREEMENT * max(abs(searched.cost), 1e-3 * scale)
 
 
 @dataclass(frozen=True)
@@ -24,8 +28,7 @@ class Verified:
     @staticmethod
     def of(simulation: Simulation, design: np.ndarray) -> "Verified":
         runs = simulation.verify(design)
-        costs, excesses = np.concatenate([run.costs for run in runs]), np.concatenate([run.excesses for run in runs])
-        return Verified(Outcome(design, costs, excesses), runs)
+        return Verified(Outcome(design, *joined(runs)), runs)
 
     @staticmethod
     def if_possible(simulation: Simulation, design: np.ndarray) -> "Verified | None":
@@ -34,8 +37,12 @@ class Verified:
         return None
 
     def bears_out(self, searched: Outcome, scale: float) -> bool:
-        close = abs(self.outcome.cost - searched.cost) <= _AGREEMENT * max(abs(searched.cost), 1e-3 * scale)
-        return close and self.outcome.feasible >= searched.feasible
+        # A limit that held the search back may have room to spare in fact.
+        error = abs(self.outcome.nearest_limit - searched.nearest_limit)
+        limits_agree = error <= AGREEMENT * max(1, 10 * abs(searched.nearest_limit))
+        return (
+            costs_agree(self.outcome, searched, scale) and limits_agree and self.outcome.feasible >= searched.feasible
+        )
 
     def fields(self, simulation: Simulation) -> dict[str, Any]:
         """Each figure is that of its own worst condition."""
@@ -56,10 +63,18 @@ class Verified:
         }
 
 
+def _candidates(outcomes: list[Outcome]) -> Iterator[Outcome]:
+    """The best first, in ever longer strides, since a search that converges on a limit leaves hundreds on its edge."""
+    order, place = ranked(outcomes), 0
+    while place < len(order):
+        yield order[place]
+        place += 1 + place // 4
+
+
 def best_verified(evaluator: Evaluator) -> Verified:
     """The best design that keeps its limits in the second simulation too or, failing that, the nearest."""
     checked = []
-    for outcome in sorted((o for o in evaluator.outcomes if not o.failure), key=lambda o: o.rank)[:_CANDIDATES]:
+    for outcome in _candidates(evaluator.outcomes):
         if verified := Verified.if_possible(evaluator.simulation, outcome.design):
             checked.append(verified)
             if verified.outcome.feasible or not outcome.feasible:

@@ -1,0 +1,75 @@
+"""An FMU as a function from values to outputs, run by FMPy."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from trimtab.design.problem import Problem
+from trimtab.files.errors import InputError, needs_extra, refuse, suggest
+
+
+class Fmu:
+    """The FMU is given those of the variables and constants that it has. Every variable must be one."""
+
+    def __init__(self, problem: Problem, file: Path) -> None:
+        with needs_extra("fmu"):
+            import fmpy
+
+        assert problem.model
+        self._duration, self._outputs = problem.duration, problem.model.outputs
+        self._folder = tempfile.TemporaryDirectory()
+        try:
+            self._description = fmpy.read_model_description(fmpy.extract(file, self._folder.name), validate=False)
+        except Exception as error:
+            raise InputError(f"{file}: this cannot be read as an FMU ({error}). Export it again.") from None
+        self._variables = {variable.name: variable for variable in self._description.modelVariables}
+        refuse(file, list(self._faults(problem)))
+
+    def _faults(self, problem: Problem) -> Iterator[str]:
+        for name in [*problem.variables, *self._outputs]:
+            if name not in self._variables:
+                yield f"the FMU has no {name!r}. {suggest(name, self._variables)}"
+        for name in [*problem.variables, *problem.constants]:
+            if (own := self._variables.get(name)) is None:
+                continue
+            if not _settable(own, self._description.fmiVersion):
+                yield f"the FMU does not let {name!r} be set. Export it as a parameter, or use another name."
+            # FMPy would cut off the fraction, and so simulate another design than the one that is reported.
+            elif not own.type.startswith(("Real", "Float")) and not _always_whole(problem, name):
+                yield (
+                    f"{name!r} has the type {own.type} in the FMU, but may be a fraction here. Give it whole numbers "
+                    "only, with integer = true for a variable, and no tolerance."
+                )
+
+    def __call__(self, values: Mapping[str, float], tolerance: float, points: int) -> dict[str, Any]:
+        import fmpy
+
+        result = fmpy.simulate_fmu(
+            self._folder.name,
+            model_description=self._description,
+            start_time=0.0,
+            stop_time=self._duration,
+            output_interval=self._duration / points,
+            relative_tolerance=tolerance,
+            start_values={name: value for name, value in values.items() if name in self._variables},
+            output=self._outputs,
+        )
+        return {"t": result["time"], **{name: result[name] for name in self._outputs}}
+
+
+def _settable(variable: Any, version: str) -> bool:
+    """By the tests with which FMPy applies start values."""
+    from fmpy import simulation
+
+    if version == "1.0":
+        return simulation.has_start_value(variable)
+    return simulation.settable_in_instantiated(variable) or simulation.settable_in_initialization_mode(variable)
+
+
+def _always_whole(problem: Problem, name: str) -> bool:
+    if name in problem.tolerances:
+        return False
+    if variable := problem.variables.get(name):
+        return bool(variable.options) and not any(value % 1 for value in [variable.min, *variable.choices])
+    return not any(values.get(name, 0) % 1 for values in [problem.constants, *problem.conditions.values()])
