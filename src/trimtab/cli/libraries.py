@@ -1,5 +1,7 @@
-"""Settings for the whole process, which the command line may make and a library may not. Each yields to the user's."""
+"""Settings for the whole process, which the command line may make and a library may not. A user's variables win."""
 
+import atexit
+import gc
 import os
 import stat
 from contextlib import suppress
@@ -12,6 +14,9 @@ _CACHE_BYTES = 2**28
 
 def set_up_libraries() -> None:
     """This takes effect only before NumPy and JAX are imported."""
+    # Searching the libraries' own objects for cycles, as they load and again at exit, takes a fifth of a short command.
+    gc.set_threshold(50_000, 20)
+    atexit.register(gc.freeze)
     # trimtab solves many small systems. On a busy machine, OpenBLAS's threads wait on each other for most of the time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # The size limit would evict from a cache of the user's own, and fails on entries that were stored without one.
