@@ -43,10 +43,9 @@ class Guide(NamedTuple):
     to_come: np.ndarray
     """By a runway's last kind, and its time from `origin`. The last row is for a runway that is free."""
     origin: float
-    least_gap: float
 
 
-UNGUIDED = Guide(np.zeros(0), np.zeros((0, 0)), 0.0, 0.0)
+UNGUIDED = Guide(np.zeros(0), np.zeros((0, 0)), 0.0)
 
 
 def due_times(traffic: Traffic) -> np.ndarray:

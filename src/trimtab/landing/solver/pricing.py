@@ -67,7 +67,7 @@ class Pricing:
         rows = [
             np.min([best[other, times + gap] for other, gap in enumerate(row)], axis=0) for row in [*gaps, 0 * gaps[0]]
         ]
-        return Guide(self.prices, np.array(rows), float(self.origin), float(gaps.min()))
+        return Guide(self.prices, np.array(rows), float(self.origin))
 
     def search(self, cutoff: float, width: int, stop: np.ndarray) -> tuple[np.ndarray, float]:
         """On one runway: times that cost less than `cutoff`, or none, and a lower bound."""
