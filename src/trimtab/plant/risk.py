@@ -55,7 +55,7 @@ def scaled_limits(spec: Spec, profile: Profile) -> list[Allowance]:
     """The spec's limits, with nothing allowed yet."""
     limits = []
     for name, limit in spec.limits.items():
-        place, rows = spec.names.index(name), max(round(limit.average / spec.period), 1) if limit.average else 1
+        place, rows = spec.names.index(name), limit.rows(spec.period)
         # Rounded as the log's values are, so that a reading on the bound is not past it.
         sides = tuple(
             (sign, float(np.float32((bound - profile.centre[place]) / profile.spread[place])))

@@ -44,6 +44,10 @@ class Limit(Bounds):
     average: Duration | None = None
     """The limit applies to the running mean over this long."""
 
+    def rows(self, period: timedelta) -> int:
+        """How many rows the limit averages over."""
+        return max(round(self.average / period), 1) if self.average else 1
+
 
 class Column(Settings):
     """How one column was logged."""

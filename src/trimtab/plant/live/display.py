@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from trimtab.files.settings import spell_duration
-from trimtab.files.times import DAY, SECOND
+from trimtab.files.times import DAY, SECOND, microseconds
 from trimtab.plant.live.console import Console
 from trimtab.plant.live.deployment import versions
 from trimtab.plant.logs.prepare import Log
@@ -44,16 +44,13 @@ def state(console: Console) -> dict[str, Any]:
 
 def _last_rows(log: Log, name: str, rows: int) -> np.ndarray:
     """One value for each of the last `rows` periods, and NaN in a gap."""
-    ages, values = (
-        (log.times[-1] - log.times[-rows:]) // round(log.spec.period.total_seconds() * SECOND),
-        np.full(rows, np.nan),
-    )
+    ages, values = (log.times[-1] - log.times[-rows:]) // microseconds(log.spec.period), np.full(rows, np.nan)
     values[rows - 1 - ages[ages < rows]] = log[name][-rows:][ages < rows]
     return values
 
 
 def _limit(name: str, limit: Limit, spec: Spec, log: Log | None) -> dict[str, Any]:
-    wanted = max(round(limit.average / spec.period), 1) if limit.average else 1
+    wanted = limit.rows(spec.period)
     rows = min(wanted, len(log)) if log else wanted
     values = _last_rows(log, name, rows) if log else np.zeros(0)
     over = f", over {spell_duration(limit.average)}" if limit.average else ""

@@ -43,10 +43,10 @@ def review(record: str | Path, out: str | Path | None = None) -> Reviewed:
         own = replace(readings, series=dict(readings.series))
         return even_rows(own, model.about.spec, model.about.formulas, Tally(), end_at_newest=True)
 
+    log = rows_for(current)
     for version, model in models.items():
         if accepted := [r for r in responses if r.accepted and r.issued.version == version]:
-            found += episodes(rows_for(model), model, accepted)
-    log = rows_for(current)
+            found += episodes(log if model is current else rows_for(model), model, accepted)
     result = Reviewed(
         objective=spec.objective,
         start=log.when(0),
