@@ -46,9 +46,8 @@ def test_training_with_no_time_still_writes_a_model_that_advises(logs, tmp_path)
     )
     result = json.loads(done.stdout)
     assert (done.exit_code, result) == (0, json.loads((tmp_path / "result.json").read_text()))
-    assert "2,000 complete rows" in done.stderr
-    assert [candidate["remark"] for candidate in result["candidates"][1:3]] == ["not fitted, for lack of time"] * 2
-    assert not result["refitted"]
+    assert done.stderr.startswith("Reading the log")
+    assert (result["verdict"], "--time-limit" in result["reason"]) == ("no_gain_shown", True)
     advice = json.loads(trimtab("plant", "advise", tmp_path, logs / "log.csv", "--json").stdout)
     assert list(advice["setpoints"]) == ["o2_setpoint", "overfire_damper", "burner_tilt"]
 
@@ -81,7 +80,7 @@ def test_training_that_diverges_exits_with_3_and_saves_nothing(logs, tmp_path, m
     def diverge(*arguments):
         raise NoAnswerError("Training diverged.")
 
-    monkeypatch.setattr("trimtab.plant.learning.learn", diverge)
+    monkeypatch.setattr("trimtab.plant.training.train.learn", diverge)
     done = trimtab("plant", "train", logs / "log.csv", "--spec", SPEC_FILE, "--out", tmp_path / "model")
     assert (done.exit_code, done.stderr) == (3, "Error: Training diverged.\n")
     assert not (tmp_path / "model").exists()
@@ -94,8 +93,9 @@ def test_training_that_diverges_exits_with_3_and_saves_nothing(logs, tmp_path, m
         (["plant", "init", "log.csv"], 0),
         (["plant", "inspect", "log.csv", "--spec", SPEC_FILE, "--out", "check"], 0),
         (["plant", "train", "short.csv", "--spec", SPEC_FILE, "--out", "model"], 2),
+        (["plant", "advise", STORED, STORED / "recent.csv"], 0),
     ],
-    ids=["help", "init", "inspect", "a refusal to train"],
+    ids=["help", "init", "inspect", "a refusal to train", "advise"],
 )
 def test_light_commands_load_no_jax(logs, command, code):
     done = subprocess.run([sys.executable, "-c", WATCHED, *command], cwd=logs, capture_output=True, text=True)

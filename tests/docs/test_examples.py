@@ -49,14 +49,10 @@ def hurried():
     level = logging.getLogger("trimtab").level
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TRIMTAB_OPCUA_PASSWORD", "for the example")
-        patch.setattr("trimtab.plant.methods.steered.UPDATES", 10)
-        patch.setattr("trimtab.plant.methods.steered._ROUND", 5)
-        patch.setattr("trimtab.plant.contest._TRIES", 1)
-        patch.setattr("trimtab.plant.trials._CASES", 16)
-        patch.setattr("trimtab.plant.learning.choose_window", lambda data, rng: 8)
+        patch.setattr("trimtab.plant.policies.optimisation.UPDATES", 100)
+        patch.setattr("trimtab.plant.training.methods.TRIES", 1)
         patch.setattr("trimtab.landing.paper.training.ROUND_UPDATES", 2)
-        override(plant, "train", time_limit=7)  # too short for any candidate but the first
-        override(plant, "update", time_limit=7)
+        override(plant, "train", method="response")
         override(design, "compare", simulations=20)
         override(landing, "train", episodes=100)
         override(experiments, "mean_costs", count=10)

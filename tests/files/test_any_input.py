@@ -17,8 +17,8 @@ from trimtab.files.times import read_times
 from trimtab.landing.airport import Airport
 from trimtab.landing.flights import read_flights
 from trimtab.landing.orlib import read_orlib
-from trimtab.plant.drafting import init
-from trimtab.plant.inspection import examine
+from trimtab.plant.logs.drafting import init
+from trimtab.plant.logs.examination import examine
 from trimtab.plant.logs.prepare import open_log, prepare
 from trimtab.plant.spec import Spec
 

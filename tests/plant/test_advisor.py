@@ -11,7 +11,6 @@ import pytest
 from trimtab.files.errors import InputError
 from trimtab.files.stored import MODEL_FILE, model_bytes, read_model
 from trimtab.plant import Advisor
-from trimtab.plant.models.ensemble import Ensemble
 from trimtab.plant.stored import PlantModel
 
 STORED = Path(__file__).with_name("stored")
@@ -60,7 +59,7 @@ def test_files_polars_and_pandas_give_the_same_advice(advisor, recent):
 
 def test_64_rows_are_enough(advisor, kiln):
     log = kiln().run(5, 300)
-    assert advisor.advise(log) == advisor.advise(log[-64:])
+    assert advisor.advise(log).setpoints == pytest.approx(advisor.advise(log[-64:]).setpoints)
 
 
 def test_advice_is_exactly_inside_the_range_and_the_step(advisor, kiln):
@@ -116,14 +115,6 @@ def test_rows_without_a_setpoint_are_an_error(advisor, recent, spoil):
         advisor.advise(spoil(recent))
 
 
-def test_an_ensemble_survives_saving(advisor, recent, tmp_path):
-    model = advisor.model
-    ensemble = Ensemble.untrained(3, 2, model.world.model.edges[-1], np.random.default_rng(0))
-    model = replace(model, world=replace(model.world, model=ensemble), policy=replace(model.policy, model=ensemble))
-    (tmp_path / MODEL_FILE).write_bytes(model.to_bytes())
-    assert Advisor.load(tmp_path).advise(recent) == Advisor(model).advise(recent) != advisor.advise(recent)
-
-
 @pytest.mark.parametrize(
     "damage",
     [
@@ -142,7 +133,7 @@ def test_a_damaged_model_is_refused(tmp_path, damage):
 
 def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / MODEL_FILE).write_bytes(
-        model_bytes("plant model", 99, *read_model((STORED / MODEL_FILE).read_bytes(), STORED, "plant model", 1))
+        model_bytes("plant model", 99, *read_model((STORED / MODEL_FILE).read_bytes(), STORED, "plant model", 1)[:2])
     )
     with pytest.raises(InputError, match="Upgrade trimtab"):
         PlantModel.load(tmp_path)

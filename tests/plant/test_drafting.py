@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from trimtab.files.errors import InputError
-from trimtab.plant.drafting import init
-from trimtab.plant.inspection import inspect
+from trimtab.plant.logs.drafting import init
+from trimtab.plant.logs.inspection import inspect
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from trimtab.plant.drafting import init
-from trimtab.plant.inspection import inspect
+from trimtab.plant.logs.drafting import init
+from trimtab.plant.logs.inspection import inspect
 
 
 @pytest.fixture

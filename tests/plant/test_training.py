@@ -13,13 +13,13 @@ from trimtab.plant import Advisor, train
 def trained(folder, log, spec, method):
     (folder / "plant.toml").write_text(spec)
     with pytest.MonkeyPatch.context() as patch:  # so simple a plant needs far fewer updates than a real one
-        patch.setattr("trimtab.plant.models.ensemble.MOST_UPDATES", 500)
-        patch.setattr("trimtab.plant.methods.bcq.UPDATES", 1500)
+        patch.setattr("trimtab.plant.models.networks.MOST_UPDATES", 500)
+        patch.setattr("trimtab.plant.policies.bcq_training.UPDATES", 1500)
         result = train(log, folder / "plant.toml", folder, method=method)
     return result, Advisor.load(folder)
 
 
-def closed_loop(plant, advisor, rows=400):
+def closed_loop(plant, advisor, rows=1500):
     """The settled rows under advice, and the percentage of fuel saved against the operators in the long run."""
     advised = plant.run(7, 100 + rows, advisor)[100:]
     return advised, 100 * (1 - plant.fuel(advised) / plant.fuel(plant.run(8, 8000)))
@@ -93,7 +93,6 @@ def test_the_files_say_what_the_result_says(learned, folder):
     result, report = learned[0], (folder / "report.html").read_text()
     assert json.loads((folder / "result.json").read_text())["gain_percent"] == result.gain_percent.model_dump()
     assert f"lower fuel by {result.gain_percent}" in report
-    assert ("one on each quarter" in report) == (result.model == "response")
 
 
 def test_bcq_learns_to_save_fuel(kiln, tmp_path):

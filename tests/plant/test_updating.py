@@ -8,7 +8,7 @@ import pytest
 
 from trimtab import plant
 from trimtab.files.errors import InputError
-from trimtab.plant.profile import Profile
+from trimtab.plant.logs.profile import Profile
 
 STORED = Path(__file__).with_name("stored")
 

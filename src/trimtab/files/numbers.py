@@ -24,6 +24,10 @@ class Numbers:
     refused: Counter[str]
     """The text of the cells that are neither empty nor numbers."""
 
+    @staticmethod
+    def of(values: np.ndarray) -> "Numbers":
+        return Numbers(values, np.isnan(values), Counter())
+
 
 @dataclass
 class NumberReader:

@@ -76,11 +76,15 @@ def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     """CSV in which text that a spreadsheet would run as a formula has a leading apostrophe."""
     text = io.StringIO()
     csv.writer(text).writerows(
-        [f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell for cell in row]
-        for row in [header, *rows]
+        [as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in [header, *rows]
     )
     # Excel reads UTF-8 only after a byte-order mark, which plain ASCII does not need.
     return text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig")
+
+
+def as_text(cell: str) -> str:
+    """With a leading apostrophe, if a spreadsheet would run it as a formula."""
+    return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell
 
 
 def unguard(cell: str) -> str:

@@ -36,7 +36,10 @@ def model_file(path: str | Path) -> Path:
     return file
 
 
-def read_model(content: bytes, place: object, kind: str, version: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def read_model(
+    content: bytes, place: object, kind: str, version: int
+) -> tuple[dict[str, Any], dict[str, np.ndarray], int]:
+    """The description, the arrays, and the file's version, which may be older than `version`."""
     try:
         arrays = safetensors.numpy.load(content)
         # The format starts with the length of its JSON header. The library gives the metadata only from a path.
@@ -52,4 +55,4 @@ def read_model(content: bytes, place: object, kind: str, version: int) -> tuple[
         raise InputError(f"{place}: this is a {header['kind']}, but a {kind} is needed here.")
     if header["version"] > version:
         raise InputError(f"{place}: its format is version {header['version']}, newer than {version}. Upgrade trimtab.")
-    return json.loads(header["description"]), arrays
+    return json.loads(header["description"]), arrays, header["version"]

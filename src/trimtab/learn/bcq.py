@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 from jax import Array
 
-from trimtab.learn.networks import MLP, STATIC, Network, duplicate
-from trimtab.learn.steps import Trained, over_batches
+from trimtab.learn.bcq_policy import BCQNetworks, act, pick, propose, worst_cost
+from trimtab.learn.networks import STATIC, Network
+from trimtab.learn.steps import Trained, duplicate, over_batches
+
+jax.tree_util.register_dataclass(BCQNetworks)
 
 
 @dataclass(frozen=True)
@@ -37,34 +39,6 @@ class CostedTransitions(NamedTuple):
     reward: Any
     cost: Any
     next_state: Any
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class BCQNetworks:
-    """The critics come as twins. Without constraints there are no cost critics."""
-
-    encoder: Network
-    decoder: Network
-    perturbation: Network
-    reward_critics: tuple[Network, ...]
-    cost_critics: tuple[Network, ...]
-
-    @staticmethod
-    def of_mlps(
-        states: int, actions: int, costs: int, hidden: tuple[int, ...], rng: np.random.Generator
-    ) -> "BCQNetworks":
-        def network(inputs: int, outputs: int) -> MLP:
-            return MLP.start([states + inputs, *hidden, outputs], rng)
-
-        latent = 2 * actions
-        return BCQNetworks(
-            encoder=network(actions, 2 * latent),
-            decoder=network(latent, actions),
-            perturbation=network(actions, actions),
-            reward_critics=(network(actions, 1), network(actions, 1)),
-            cost_critics=(network(actions, costs), network(actions, costs)) if costs else (),
-        )
 
 
 class Multiplier(NamedTuple):
@@ -103,7 +77,7 @@ class BCQ:
 
     def act(self, state: Array, key: Array) -> Array:
         latent = draw_latent(key, (self.settings.samples,), self.actions)
-        return act(self.networks, state, latent, self.budget, self.settings.phi)
+        return _act(self.networks, state, latent, self.budget, self.settings.phi)
 
     def update(self, batches: CostedTransitions) -> tuple["BCQ", dict[str, Array]]:
         return _update(self, batches)
@@ -112,34 +86,6 @@ class BCQ:
 def draw_latent(key: Array, shape: tuple[int, ...], actions: int) -> Array:
     """Latent codes near the mode, which keeps proposals to what the log shows often."""
     return jnp.clip(jax.random.normal(key, (*shape, 2 * actions)), -0.5, 0.5)
-
-
-def propose(decoder: Network, perturbation: Network, state: Array, latent: Array, phi: float) -> Array:
-    """a = G(s, z) + xi(s, G(s, z)), where the perturbation xi is at most phi."""
-    sampled = jnp.tanh(decoder(state, latent))
-    return jnp.clip(sampled + phi * jnp.tanh(perturbation(state, sampled)), -1, 1)
-
-
-def worst_cost(cost_critics: tuple[Network, ...], state: Array, action: Array) -> Array:
-    """The larger of the twins' estimates: an optimistic cost would let a policy slip past its budget."""
-    if not cost_critics:
-        return jnp.zeros((*action.shape[:-1], 0))
-    return jnp.maximum(*(critic(state, action) for critic in cost_critics))
-
-
-def _pick(actions: Array, scores: Array) -> Array:
-    return jnp.take_along_axis(actions, scores.argmax(axis=-1)[:, None, None], axis=1)[:, 0]
-
-
-@jax.jit
-def act(networks: BCQNetworks, state: Array, latent: Array, budget: Array, phi: float) -> Array:
-    """The most valuable proposal within every budget or, if there is none, the one that is least over."""
-    state = state[:, None]
-    actions = propose(networks.decoder, networks.perturbation, state, latent, phi)
-    value = jnp.minimum(*(critic(state, actions)[..., 0] for critic in networks.reward_critics))
-    excess = jnp.maximum(worst_cost(networks.cost_critics, state, actions) - budget, 0).sum(axis=-1)
-    safe = excess == 0
-    return _pick(actions, jnp.where(safe.any(axis=1, keepdims=True), jnp.where(safe, value, -jnp.inf), -excess))
 
 
 def vae_loss(vae: tuple[Network, Network], batch: CostedTransitions, key: Array, kl_weight: float) -> Array:
@@ -166,7 +112,7 @@ def bellman_targets(agent: BCQ, batch: CostedTransitions, key: Array) -> tuple[A
     scores = reward_critics[0](state, actions)[..., 0]
     if cost_critics:
         scores -= cost_critics[0](state, actions) @ agent.multiplier.value
-    best = _pick(actions, scores)
+    best = pick(actions, scores)
 
     def ahead(twins: tuple[Network, ...], weight_of_lower: float) -> Array:
         first, second = (critic(batch.next_state, best) for critic in twins)
@@ -225,4 +171,5 @@ def _step(agent: BCQ, batch: CostedTransitions) -> tuple[BCQ, dict[str, Array]]:
     return agent, losses | {"value": value, "cost": cost.sum(), "multiplier": agent.multiplier.value.sum()}
 
 
+_act = jax.jit(act)
 _update = over_batches(_step)

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from trimtab.learn.networks import STATIC, Network, duplicate
+from trimtab.learn.networks import STATIC, Network
 from trimtab.learn.replay import Transitions
-from trimtab.learn.steps import Trained, over_batches
+from trimtab.learn.steps import Trained, duplicate, over_batches
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,14 @@
-"""The networks that learners take as arguments."""
+"""The networks that learners take as arguments. They run in NumPy too, so this module does not import JAX."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
-import jax
 import numpy as np
-from jax import Array
 
-Tree = TypeVar("Tree")
+Array = Any
+"""NumPy's or JAX's."""
 Network = Any
 """A pytree of arrays that can be called on batches."""
 
@@ -17,7 +16,6 @@ STATIC = {"static": True}
 """Metadata for a dataclass field that is compiled in, not traced."""
 
 
-@jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class MLP:
     """A ReLU network over the last axis.
@@ -36,7 +34,7 @@ class MLP:
         weights[-1] *= last_scale
         biases = [rng.uniform(-1, 1, size) / np.sqrt(fan_in) for fan_in, size in pairwise(sizes)]
         biases[-1] *= 0
-        return jax.device_put(jax.tree.map(np.float32, MLP(weights, biases)))
+        return MLP(*([array.astype(np.float32) for array in arrays] for arrays in (weights, biases)))
 
     def __call__(self, *parts: Array) -> Array:
         hidden, start = self.biases[0], 0
@@ -44,10 +42,5 @@ class MLP:
             hidden = hidden + part @ self.weights[0][start : start + part.shape[-1]]
             start += part.shape[-1]
         for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
-            hidden = jax.nn.relu(hidden) @ weight + bias
+            hidden = (hidden * (hidden > 0)) @ weight + bias
         return hidden
-
-
-def duplicate(tree: Tree) -> Tree:
-    """A copy with memory of its own, as a target network needs."""
-    return jax.tree.map(lambda leaf: jax.device_put(np.array(leaf)), tree)

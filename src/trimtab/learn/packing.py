@@ -1,10 +1,9 @@
 """Networks as JSON and named arrays, so that a stored model needs no pickle."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-import jax
 import numpy as np
 
 
@@ -17,22 +16,25 @@ def pack(tree: Any, arrays: dict[str, np.ndarray]) -> Any:
         }
     if isinstance(tree, tuple | list):
         return {type(tree).__name__: [pack(item, arrays) for item in tree]}
-    if isinstance(tree, np.ndarray | jax.Array):
+    if hasattr(tree, "__array_namespace__"):
         arrays[name := str(len(arrays))] = np.asarray(tree)
         return {"array": name}
     return tree
 
 
-def unpack(structure: Any, arrays: Mapping[str, np.ndarray], classes: Iterable[type]) -> Any:
-    """The tree that was packed. Only `classes` are ever built."""
+def unpack(structure: Any, arrays: Mapping[str, np.ndarray], builders: Mapping[str, Callable[..., Any]]) -> Any:
+    """The tree that was packed. Only `builders` are ever called, each for the class of its name."""
     match structure:
         case {"class": name, "fields": parts}:
-            kind = {kind.__name__: kind for kind in classes}[name]
-            return kind(**{field: unpack(part, arrays, classes) for field, part in parts.items()})
+            return builders[name](**{field: unpack(part, arrays, builders) for field, part in parts.items()})
         case {"list": items}:
-            return [unpack(item, arrays, classes) for item in items]
+            return [unpack(item, arrays, builders) for item in items]
         case {"tuple": items}:
-            return tuple(unpack(item, arrays, classes) for item in items)
+            return tuple(unpack(item, arrays, builders) for item in items)
         case {"array": name}:
-            return jax.device_put(arrays[name])
+            return arrays[name]
     return structure
+
+
+def by_name(*classes: type) -> dict[str, Callable[..., Any]]:
+    return {kind.__name__: kind for kind in classes}

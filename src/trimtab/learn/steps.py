@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -10,7 +10,15 @@ import optax
 from jax import Array
 
 from trimtab.files.errors import NoAnswerError
-from trimtab.learn.networks import STATIC, Network
+from trimtab.learn.networks import MLP, STATIC, Network
+
+Tree = TypeVar("Tree")
+jax.tree_util.register_dataclass(MLP)
+
+
+def duplicate(tree: Tree) -> Tree:
+    """A copy with memory of its own, as a target network needs."""
+    return jax.tree.map(lambda leaf: jax.device_put(np.array(leaf)), tree)
 
 
 @jax.tree_util.register_dataclass

@@ -4,17 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from trimtab.plant.advisor import Advice, Advisor, advise
-    from trimtab.plant.demonstration import demo
-    from trimtab.plant.drafting import Drafted, init
-    from trimtab.plant.inspection import Inspected, inspect
+    from trimtab.plant.advice.advisor import Advice, Advisor, advise
+    from trimtab.plant.boiler.demonstration import demo
     from trimtab.plant.live.console import Console
     from trimtab.plant.live.results import Reviewed, Served
     from trimtab.plant.live.review import review
     from trimtab.plant.live.serving import serve
+    from trimtab.plant.logs.drafting import Drafted, init
+    from trimtab.plant.logs.examination import Inspected
+    from trimtab.plant.logs.inspection import inspect
     from trimtab.plant.results import Trained, Updated
-    from trimtab.plant.training import train
-    from trimtab.plant.updating import update
+    from trimtab.plant.training.train import train
+    from trimtab.plant.training.update import update
 
 __all__ = [
     "Advice", "Advisor", "Console", "Drafted", "Inspected", "Reviewed", "Served", "Trained", "Updated",
@@ -22,19 +23,20 @@ __all__ = [
 ]  # fmt: skip
 
 _MODULES = {
-    "advisor": ["Advice", "Advisor", "advise"],
-    "demonstration": ["demo"],
-    "drafting": ["Drafted", "init"],
-    "inspection": ["Inspected", "inspect"],
+    "advice.advisor": ["Advice", "Advisor", "advise"],
+    "boiler.demonstration": ["demo"],
+    "logs.drafting": ["Drafted", "init"],
+    "logs.examination": ["Inspected"],
+    "logs.inspection": ["inspect"],
     "live.console": ["Console"],
     "live.results": ["Reviewed", "Served"],
     "live.review": ["review"],
     "live.serving": ["serve"],
     "results": ["Trained", "Updated"],
-    "training": ["train"],
-    "updating": ["update"],
+    "training.train": ["train"],
+    "training.update": ["update"],
 }
-"""Each name is imported on first use, so that JAX loads only once there is something to learn or to advise."""
+"""Each name is imported on first use, so that a command loads only what it needs."""
 
 
 def __getattr__(name: str) -> Any:

@@ -1,8 +1,10 @@
 """What each name in a spec means: a column of the log, a signal, or an expression of them."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import cache
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -11,27 +13,33 @@ from trimtab.files import expressions as ex
 from trimtab.files.errors import InputError, refuse
 from trimtab.plant.spec import Spec
 
-
-def _test(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    """A comparison with a missing value is missing, not false."""
-    return lambda a, b: np.where(np.isnan(a + b), np.nan, function(a, b))
+MOST_SOURCES = 6
+"""An output that is a formula of more measurements than this is learned as one column."""
 
 
-_FUNCTIONS: ex.Functions = {
-    "number": ex.one_argument(np.float64),
-    **ex.ARITHMETIC,
-    **{symbol: _test(function) for symbol, function in ex.COMPARISONS.items()},
-    **{
-        name: ex.one_argument(getattr(np, name))
-        for name in ["abs", "sqrt", "exp", "log", "log10", "sign", "tanh", "sin", "cos"]
-    },
-    "min": ex.many_arguments(np.minimum),
-    "max": ex.many_arguments(np.maximum),
-    "and": ex.many_arguments(_test(np.logical_and)),
-    "or": ex.many_arguments(_test(np.logical_or)),
-    "not": lambda a: _test(np.equal)(a, 0.0),
-    "where": lambda test, yes, no: np.where(np.isnan(test), np.nan, np.where(test, yes, no)),
-}
+@cache
+def _functions(xp: ModuleType) -> ex.Functions:
+    """For the arrays of `xp`, which is NumPy or JAX's version of it."""
+
+    def test(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+        """A comparison with a missing value is missing, not false."""
+        return lambda a, b: xp.where(xp.isnan(a + b), xp.nan, function(a, b))
+
+    return {
+        "number": ex.one_argument(np.float64),
+        **ex.ARITHMETIC,
+        **{symbol: test(function) for symbol, function in ex.COMPARISONS.items()},
+        **{
+            name: ex.one_argument(getattr(xp, name))
+            for name in ["abs", "sqrt", "exp", "log", "log10", "sign", "tanh", "sin", "cos"]
+        },
+        "min": ex.many_arguments(xp.minimum),
+        "max": ex.many_arguments(xp.maximum),
+        "and": ex.many_arguments(test(xp.logical_and)),
+        "or": ex.many_arguments(test(xp.logical_or)),
+        "not": lambda a: test(xp.equal)(a, 0.0),
+        "where": lambda condition, yes, no: xp.where(xp.isnan(condition), xp.nan, xp.where(condition, yes, no)),
+    }
 
 
 @dataclass(frozen=True)
@@ -57,7 +65,7 @@ class Formulas:
                 if tree != name and ("`" in name or any(available(part) or part in texts for part in parts)):
                     trees[name] = tree
         for name, tree in trees.items():
-            ex.check_calls(tree, _FUNCTIONS, f"{place}: {name}")
+            ex.check_calls(tree, _functions(np), f"{place}: {name}")
         order = ex.in_dependency_order(trees, place)
         needed = dict.fromkeys(wanted)
         for name in reversed(order):
@@ -70,16 +78,36 @@ class Formulas:
         values = dict(columns)
         with np.errstate(all="ignore"):
             for name, tree in self.trees.items():
-                derived = np.broadcast_to(ex.evaluate(tree, values, _FUNCTIONS), rows)
+                derived = np.broadcast_to(ex.evaluate(tree, values, _functions(np)), rows)
                 values[name] = np.where(np.isfinite(derived), derived, np.nan)
         return values
 
-    def sources(self, name: str) -> set[str]:
-        """The columns that `name` is computed from."""
+    def with_sources(self, spec: Spec) -> Spec:
+        """The spec, with the columns that its outputs are computed from among the states."""
+        inputs = spec.names[: spec.input_count]
+        sources = [sorted(self.sources(name, inputs) - {*inputs}) for name in spec.outputs]
+        added = [name for names in sources if len(names) <= MOST_SOURCES for name in names if name not in spec.names]
+        return spec.model_copy(update={"states": [*spec.states, *dict.fromkeys(added)]})
+
+    def compute(self, name: str, known: Mapping[str, Any], xp: ModuleType) -> Any:
+        """One derived name, from its `sources`."""
+        values = dict(known)
+        with np.errstate(all="ignore"):
+            for derived in self._needed(name, known):
+                if derived not in values:
+                    values[derived] = ex.evaluate(self.trees[derived], values, _functions(xp))
+        return values[name]
+
+    def sources(self, name: str, given: Collection[str] = ()) -> set[str]:
+        """The columns, and the `given` derived names, that `name` is computed from."""
+        return {each for each in self._needed(name, given) if each in given or each not in self.trees}
+
+    def _needed(self, name: str, given: Collection[str]) -> list[str]:
+        """`name` and all that it uses, each after what it uses itself."""
         needed = {name}
         for derived, tree in reversed(self.trees.items()):
-            needed |= set(ex.names_in(tree)) if derived in needed else set()
-        return needed - self.trees.keys()
+            needed |= set(ex.names_in(tree)) if derived in needed and derived not in given else set()
+        return [*sorted(needed - self.trees.keys()), *(derived for derived in self.trees if derived in needed)]
 
 
 def _parsed(text: str, place: str) -> ex.Expression:

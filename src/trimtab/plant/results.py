@@ -4,8 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, computed_field
 
-from trimtab.plant.boiler.operation import BoilerTrial
-from trimtab.plant.inspection import dropped_lines
+from trimtab.plant.logs.examination import dropped_lines
 from trimtab.plant.logs.tally import Dropped
 from trimtab.report.page import shown
 from trimtab.report.result import Result
@@ -33,7 +32,7 @@ class LimitRisk(BaseModel):
 
 
 class Candidate(BaseModel):
-    """One method's trial on held-out time."""
+    """A policy's evaluation on held-out time."""
 
     method: str
     gain_percent: Interval | None
@@ -90,6 +89,25 @@ class StepTest(BaseModel):
         )
 
 
+class BoilerTrial(BaseModel):
+    """Advice in closed loop, beside the operators on the same loads and coal."""
+
+    minutes: int
+    efficiency: float
+    operators_efficiency: float
+    gain_percent: float
+    past_limit_percent: float
+    operators_past_limit_percent: float
+
+    def __str__(self) -> str:
+        return (
+            f"In closed loop for {self.minutes:,} minutes, efficiency went from {self.operators_efficiency:.2f}% to "
+            f"{self.efficiency:.2f}%, a gain of {self.gain_percent:.3g}%. The boiler was past a limit "
+            f"{self.past_limit_percent:.1f}% of the time, "
+            f"against the operators' {self.operators_past_limit_percent:.1f}%."
+        )
+
+
 class Trained(Result):
     """The verdict on a log, and the evidence for it."""
 
@@ -105,8 +123,8 @@ class Trained(Result):
     model: str
     window_rows: int
     horizon_rows: int
-    refitted: bool
-    """Whether the winner went on to learn from the held-out rows, and its figures are from the whole log."""
+    refitted: bool = False
+    """Always false: no figure comes from rows that the advice learned from."""
     held_setpoints: list[str]
     candidates: list[Candidate]
     effects: list[Effect]

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from trimtab.files.format import TableFormat
 from trimtab.files.settings import Bounds, Duration, Goal, Settings
+from trimtab.files.text import match_name
 
 
 class Action(Settings):
@@ -58,6 +59,8 @@ class Column(Settings):
     """How long after its time stamp a reading became known."""
     min: float | None = None
     max: float | None = None
+    categories: list[Annotated[str, BeforeValidator(str)]] = []
+    """The labels of a disturbance that is a grade or a mode. For a text column, the log settles them."""
 
 
 class LongLayout(Settings):
@@ -71,6 +74,7 @@ class LongLayout(Settings):
 class Spec(TableFormat, Goal):
     time: str
     period: Duration
+    advise_every: Duration | None = None
     disturbances: list[str] = []
     states: list[str] = []
     load: str | None = None
@@ -89,17 +93,35 @@ class Spec(TableFormat, Goal):
             raise ValueError('give one of minimize and maximize, such as minimize = "fuel_rate"')
         if self.period < timedelta(milliseconds=1):
             raise ValueError('period must be at least "1ms"')
+        if self.advise_every is not None and (self.advise_every < self.period or self.advise_every % self.period):
+            raise ValueError("advise_every must be a whole number of periods. Correct it, or the period")
         if both := [name for name in self.disturbances if name in self.actions]:
             raise ValueError(f"{both[0]!r} is both a disturbance and an action. Keep it as one")
         if self.load is not None and self.load not in self.disturbances:
             raise ValueError(f"load is {self.load!r}, which is not among the disturbances. Add it there")
-        if not self.disturbances and any(action.by_load for action in self.actions.values()):
+        if not self.load_column and any(action.by_load for action in self.actions.values()):
             raise ValueError("by_load needs a load. List its column under disturbances")
+        if others := [n for n, c in self.columns.items() if c.categories and not match_name(n, self.disturbances)]:
+            raise ValueError(f"{others[0]!r} has categories, which only a disturbance may. List it there")
         return self
 
     @property
     def load_column(self) -> str | None:
-        return self.load or next(iter(self.disturbances), None)
+        return next((name for name in [self.load, *self.disturbances] if name and not self.categories(name)), None)
+
+    def categories(self, name: str) -> list[str]:
+        """Empty for a column of numbers."""
+        key = match_name(name, self.columns)
+        return self.columns[key].categories if key else []
+
+    @property
+    def text_columns(self) -> list[str]:
+        return [name for name in self.disturbances if self.categories(name)]
+
+    @property
+    def pace(self) -> int:
+        """The rows from one advice to the next."""
+        return self.advise_every // self.period if self.advise_every else 1
 
     @property
     def input_count(self) -> int:

@@ -1,26 +1,42 @@
 """A trained plant model, and its file."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 from pydantic import BaseModel
 
 from trimtab.files.stored import model_bytes, model_file, read_model
-from trimtab.learn.bcq import BCQNetworks
+from trimtab.learn.bcq_policy import BCQNetworks
 from trimtab.learn.networks import MLP
-from trimtab.learn.packing import pack, unpack
+from trimtab.learn.packing import by_name, pack, unpack
 from trimtab.plant.formulas import Formulas
-from trimtab.plant.methods.bcq import AfterMove, BCQPolicy
-from trimtab.plant.methods.steered import SteeredPolicy
-from trimtab.plant.models.ensemble import Ensemble
-from trimtab.plant.models.response import ResponseModel
-from trimtab.plant.profile import Profile
+from trimtab.plant.logs.profile import Profile
+from trimtab.plant.migration import from_version_1
+from trimtab.plant.models.dynamics import Dynamics, Ensemble
+from trimtab.plant.models.outputs import Outputs
+from trimtab.plant.models.signals import Inputs, Signals
+from trimtab.plant.models.uncertainty import STORE_GAIN
+from trimtab.plant.policies.bcq import AfterMove, BCQPolicy
+from trimtab.plant.policies.feedback import FeedbackPolicy, Support
+from trimtab.plant.policies.policy import Hold, Policy
 from trimtab.plant.spec import Spec
-from trimtab.plant.world import Hold, Policy, World
 
-_KIND, _VERSION = "plant model", 1
-_CLASSES = [MLP, BCQNetworks, AfterMove, BCQPolicy, SteeredPolicy, Hold, Ensemble, ResponseModel, World]
+_KIND, _VERSION = "plant model", 2
+_CLASSES = by_name(
+    MLP, BCQNetworks, AfterMove, BCQPolicy, FeedbackPolicy, Support, Hold, Dynamics, Ensemble, Inputs, Signals
+)
 """Their names and fields are part of the format."""
+
+
+class Promise(BaseModel):
+    """What training said of one limit."""
+
+    rate: float
+    """The share of time that may be past it."""
+    alarm: float
+    """The share of the last `guard.WATCHED_ROWS` rows past it at which that promise has failed."""
 
 
 class Description(BaseModel):
@@ -29,11 +45,15 @@ class Description(BaseModel):
     """The log's columns that the spec needs."""
     profile: Profile
     method: str
+    asked_method: str = "auto"
     held: list[str]
     hold_reason: str | None
     """Why the advisor always holds, if it does."""
     worst_miss: dict[str, float] = {}
-    """For each output, the largest `drift.OutputDrift.miss` over any stretch of the model's own log."""
+    """For each column that is watched for drift, the largest `drift.OutputDrift.miss` in the model's own log."""
+    promises: dict[str, Promise] = {}
+    stores: list[int] = []
+    """The signals that integrate."""
 
     @property
     def formulas(self) -> Formulas:
@@ -44,14 +64,34 @@ class Description(BaseModel):
 class PlantModel:
     about: Description
     policy: Policy
-    world: World
+    dynamics: Dynamics
+    usual: np.ndarray
+    """The operators' usual setpoints, as `Support` has them."""
+    settling: np.ndarray
+    """Which of the time constants settle after a lasting change. A store's do not."""
+
+    @cached_property
+    def outputs(self) -> Outputs:
+        return Outputs(self.about.spec, self.about.profile, self.about.formulas)
+
+    @cached_property
+    def settled_gains(self) -> np.ndarray:
+        """(terms, signals)"""
+        return self.dynamics.fast.sum(axis=0) + self.dynamics.slow[self.settling].sum(axis=0)
+
+    @cached_property
+    def store_gains(self) -> np.ndarray:
+        """(setpoints, stores): positive where more of a setpoint fills a store, and 0 where it does not feed it."""
+        gains = self.dynamics.linear_terms(self.usual.shape[1]) @ self.dynamics.slow.sum(axis=0)[:, self.about.stores]
+        return gains * (np.abs(gains) > STORE_GAIN)
+
+    def outputs_of(self, inputs: np.ndarray, signals: np.ndarray) -> np.ndarray:
+        return self.outputs(self.dynamics.inputs, self.dynamics.signals, inputs, signals)
 
     def to_bytes(self) -> bytes:
-        arrays: dict = {}
-        parts = pack((self.policy, self.world), arrays)
-        return model_bytes(
-            _KIND, _VERSION, {"about": self.about.model_dump(mode="json", exclude_none=False), "parts": parts}, arrays
-        )
+        arrays: dict[str, np.ndarray] = {}
+        parts = pack((self.policy, self.dynamics, self.usual, self.settling), arrays)
+        return model_bytes(_KIND, _VERSION, {"about": self.about.model_dump(mode="json"), "parts": parts}, arrays)
 
     @staticmethod
     def load(path: str | Path) -> "PlantModel":
@@ -60,5 +100,10 @@ class PlantModel:
 
     @staticmethod
     def from_bytes(content: bytes, place: object) -> "PlantModel":
-        stored, arrays = read_model(content, place, _KIND, _VERSION)
-        return PlantModel(Description.model_validate(stored["about"]), *unpack(stored["parts"], arrays, _CLASSES))
+        stored, arrays, version = read_model(content, place, _KIND, _VERSION)
+        about = Description.model_validate(stored["about"])
+        if version > 1:
+            return PlantModel(about, *unpack(stored["parts"], arrays, _CLASSES))
+        asked = "bcq" if about.method == "bcq" else "auto"
+        parts = from_version_1(stored["parts"], arrays, about.spec, _CLASSES)
+        return PlantModel(about.model_copy(update={"asked_method": asked}), *parts)

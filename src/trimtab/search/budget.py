@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections.abc import Iterator
 
 from trimtab.files.errors import InputError
 
@@ -35,6 +36,24 @@ class Budget:
     def share(self, fraction: float) -> "Budget":
         """A budget for `fraction` of the time that is left."""
         return Budget(max(self.left * fraction, 1e-9))
+
+    def steps(self, planned: int) -> Iterator[float]:
+        """For each of up to `planned` steps, the share of the work that is done before it.
+
+        Steps are dropped only once their pace shows that all will not fit, so a limit that is not reached changes
+        nothing. The first is always made, and is left out of the pace, since it may compile.
+        """
+        yield 0.0
+        started, done = self.elapsed, 1
+        while done < planned and not self.spent:
+            fitting = done + self.left * (done - 1) / max(self.elapsed - started, 1e-9) if done > 3 else planned
+            yield done / min(planned, fitting)
+            done += 1
+
+    def check(self) -> None:
+        """For work that is of no use unless it is finished."""
+        if self.spent:
+            raise TimeoutError
 
     def fraction(self, done: float, planned: float) -> float:
         """How far a run has come, by its work or by its time, whichever is further."""

@@ -14,7 +14,7 @@ from trimtab.landing.paper.environments import FEATURES, OrderingEnvironment, Ti
 from trimtab.landing.paper.windows import WINDOW, Windows
 from trimtab.learn import ddpg
 from trimtab.learn.networks import MLP, Network
-from trimtab.learn.packing import pack, unpack
+from trimtab.learn.packing import by_name, pack, unpack
 
 _KIND, _VERSION = "landing policy", 1
 _WIDTH = 64
@@ -112,7 +112,8 @@ class Policy:
     @staticmethod
     def load(path: str | Path, method: str) -> "Policy":
         file = model_file(path)
-        policy = unpack(*read_model(file.read_bytes(), file, _KIND, _VERSION), [Policy, NextToLand, PairNetwork, MLP])
+        structure, arrays, _ = read_model(file.read_bytes(), file, _KIND, _VERSION)
+        policy = unpack(structure, jax.device_put(arrays), by_name(Policy, NextToLand, PairNetwork, MLP))
         if policy.method != method:
             raise InputError(f"{path}: this is a {policy.method} policy. Train one with --method {method}.")
         return policy

@@ -13,8 +13,8 @@ import polars as pl
 from trimtab.files.errors import needs_extra
 from trimtab.files.stored import MODEL_FILE
 from trimtab.files.times import moment
+from trimtab.plant.boiler.demonstration import demo
 from trimtab.plant.boiler.operation import WARM_UP_ROWS, Shift
-from trimtab.plant.demonstration import demo
 from trimtab.plant.live.console import Console
 from trimtab.plant.live.opcua import Connection, polling
 from trimtab.plant.live.serving import Served, listen, run

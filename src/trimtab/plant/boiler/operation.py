@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel
 
 from trimtab.files.settings import read_settings
 from trimtab.plant.boiler.simulator import Boiler, Condition
+from trimtab.plant.results import BoilerTrial
 from trimtab.plant.spec import Spec
 
 SPEC_FILE = Path(__file__).with_name("boiler.toml")
@@ -53,25 +53,6 @@ def operate(seed: int, rows: int, policy: Policy | None = None, condition: Condi
     for row in range(rows):
         log.append(shift.step(policy(pl.DataFrame(log[-WARM_UP_ROWS:])) if policy and row >= WARM_UP_ROWS else None))
     return pl.DataFrame(log)
-
-
-class BoilerTrial(BaseModel):
-    """Advice in closed loop, beside the operators on the same loads and coal."""
-
-    minutes: int
-    efficiency: float
-    operators_efficiency: float
-    gain_percent: float
-    past_limit_percent: float
-    operators_past_limit_percent: float
-
-    def __str__(self) -> str:
-        return (
-            f"In closed loop for {self.minutes:,} minutes, efficiency went from {self.operators_efficiency:.2f}% to "
-            f"{self.efficiency:.2f}%, a gain of {self.gain_percent:.3g}%. The boiler was past a limit "
-            f"{self.past_limit_percent:.1f}% of the time, "
-            f"against the operators' {self.operators_past_limit_percent:.1f}%."
-        )
 
 
 def trial(

@@ -12,8 +12,8 @@ from pydantic import BaseModel
 from trimtab.files.errors import InputError
 from trimtab.files.stored import model_file
 from trimtab.files.times import DAY, SECOND, moment
-from trimtab.plant.advisor import Advice
-from trimtab.plant.drift import Drift, drift
+from trimtab.plant.advice.advisor import Advice
+from trimtab.plant.advice.drift import Drift, drift
 from trimtab.plant.live.deployment import Deployed, check_alike, starting_model, versions
 from trimtab.plant.live.history import History, read_rows, span_of
 from trimtab.plant.live.record import Issued, Record, Response, clock_of

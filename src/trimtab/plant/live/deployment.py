@@ -2,11 +2,8 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from trimtab.files.errors import InputError, some_of
-from trimtab.plant.advisor import Advisor
-from trimtab.plant.drift import predictions
+from trimtab.plant.advice.advisor import Advisor
 from trimtab.plant.live.record import Record, version_of
 from trimtab.plant.stored import Description, PlantModel
 
@@ -19,10 +16,9 @@ class Deployed:
 
     @staticmethod
     def of(file: bytes, place: object) -> "Deployed":
-        """Takes seconds, as it compiles. It may run on any thread."""
+        """It may run on any thread."""
         advisor = Advisor(PlantModel.from_bytes(file, place))
         advisor.warm_up()
-        predictions(advisor.model, np.zeros((1, advisor.spec.input_count), np.float32))
         return Deployed(file, version_of(file), advisor)
 
 

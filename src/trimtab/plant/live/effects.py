@@ -5,13 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import BaseModel
 
-from trimtab.plant.dataset import Dataset
 from trimtab.plant.live.record import Response
 from trimtab.plant.logs.prepare import Log
-from trimtab.plant.models.checks import over_log
 from trimtab.plant.stored import PlantModel
 
-_LEAST_ROWS = 8
+_LEAST_ROWS, _MOST_SETTLING_ROWS = 8, 32
 
 
 class Episode(BaseModel):
@@ -30,8 +28,8 @@ class Episode(BaseModel):
 
 def episodes(log: Log, model: PlantModel, accepted: list[Response]) -> list[Episode]:
     """`accepted` are one model's, oldest first. Each episode is scored once the plant has settled after it."""
-    window, scaled = model.world.model.edges[-1], model.about.profile.scaled(log.values)
-    scored, found, cases = max(window // 2, _LEAST_ROWS), [], []
+    window, scaled = min(model.dynamics.window, _MOST_SETTLING_ROWS), model.about.profile.scaled(log.values)
+    scored, found = max(window // 2, _LEAST_ROWS), []
     for first, last, run in _runs(log, accepted, window + scored):
         issued, start, stop = run[0].issued, first - window - scored + 2, last + window + scored + 1
         episode = Episode(
@@ -39,9 +37,7 @@ def episodes(log: Log, model: PlantModel, accepted: list[Response]) -> list[Epis
         )
         found.append(episode)
         if start >= 0 and stop <= len(log) and log.streak[stop - 1] >= stop - start:
-            cases.append((episode, scaled[start:stop], first - start))
-    if cases:
-        _score(model, cases, scored)
+            episode.predicted, episode.realised = _changes(model, scaled[start:stop], first - start, window, scored)
     return found
 
 
@@ -51,20 +47,14 @@ def _runs(log: Log, accepted: list[Response], apart: int) -> Iterator[tuple[int,
         yield int(rows[run[0]]), int(rows[run[-1]]), [accepted[place] for place in run]
 
 
-def _score(model: PlantModel, cases: list[tuple[Episode, np.ndarray, int]], scored: int) -> None:
-    """Each case is an episode, its rows, and the place among them of the first advice."""
-    spec, profile, window = model.about.spec, model.about.profile, model.world.model.edges[-1]
-    count, values = len(spec.actions), np.concatenate([rows for _, rows, _ in cases])
-    data, starts = Dataset(spec, profile, values, np.zeros(0), window), np.cumsum([0, *(len(c[1]) for c in cases)])
-    held = data.inputs.copy()
-    for (_, rows, first), start in zip(cases, starts, strict=False):
-        held[start + first : start + len(rows), :count] = rows[first, :count]
-    moved, unmoved = (over_log(model.world.model, data, inputs)[0].mean(axis=0)[:, 0] for inputs in (data.inputs, held))
-    missed, spread = data.outputs[:, 0] - unmoved, profile.spread[spec.output_places[0]]
-    for (episode, rows, first), start in zip(cases, starts, strict=False):
-        before, after = (
-            slice(start + first - scored + 1, start + first + 1),
-            slice(start + first + window + 1, start + len(rows)),
-        )
-        episode.predicted = spread * float((moved - unmoved)[after].mean())
-        episode.realised = spread * float(missed[after].mean() - missed[before].mean())
+def _changes(model: PlantModel, rows: np.ndarray, first: int, window: int, scored: int) -> tuple[float, float]:
+    """The predicted and the realised change in the objective. `first` is the place among `rows` of the first advice."""
+    spec, moved = model.about.spec, model.dynamics.inputs_of(rows)
+    held, count, place = moved.copy(), len(spec.actions), spec.output_places[0]
+    held[first:, :count] = moved[first, :count]
+    followed, unmoved = (model.outputs_of(inputs, model.dynamics.response(inputs))[:, 0] for inputs in (moved, held))
+    errors, spread = rows[:, place] - unmoved, model.about.profile.spread[place]
+    before, after = slice(first - scored + 1, first + 1), slice(first + window + 1, None)
+    return spread * float((followed - unmoved)[after].mean()), spread * float(
+        errors[after].mean() - errors[before].mean()
+    )

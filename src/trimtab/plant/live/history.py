@@ -8,8 +8,8 @@ import numpy as np
 from trimtab.files.errors import InputError, refuse, some_of
 from trimtab.files.text import match_name
 from trimtab.files.times import microseconds
-from trimtab.plant.advisor import Advisor
-from trimtab.plant.drift import WATCHED_ROWS
+from trimtab.plant.advice.advisor import Advisor
+from trimtab.plant.advice.drift import WATCHED_ROWS
 from trimtab.plant.logs.prepare import Log, Rows, even_rows, open_log
 from trimtab.plant.logs.readings import Readings, Series, in_order, read_readings
 from trimtab.plant.logs.tally import Tally
@@ -29,7 +29,7 @@ def read_rows(rows: Rows, advisor: Advisor) -> Readings:
         raise InputError(
             f"The rows hold none of the model's columns, which are {some_of(needed, 12)}. Check the names."
         )
-    readings = read_readings(sources, spec.time, columns, spec, spec.good_quality, tally)
+    readings = read_readings(sources, spec.time, columns, spec, spec.good_quality, tally, spec.text_columns)
     lost = [entry for entry in tally.entries() if entry.unit == "rows" and "marker" not in entry.reason]
     refuse("The rows", [f"{entry}. Write times like 2025-03-31T14:05:00+01:00." for entry in lost])
     return readings
@@ -47,7 +47,7 @@ def between(readings: Readings, start: int, stop: int) -> Readings:
 
 def span_of(advisor: Advisor) -> int:
     """In microseconds, how far back anything that the console shows can depend on."""
-    watched = WATCHED_ROWS + advisor.model.world.model.edges[-1]
+    watched = WATCHED_ROWS + advisor.model.dynamics.window
     averages = [limit.average // advisor.spec.period for limit in advisor.spec.limits.values() if limit.average]
     averaged = min(max(averages, default=0), _MOST_AVERAGED_ROWS)
     rows = max(advisor.past, watched, averaged, *advisor.profile.frozen_after.values()) + 2
@@ -79,7 +79,9 @@ class History:
             times, values = in_order(name, [part.series[name] for part in parts if name in part.series], tally)
             first = max(int(times.searchsorted(stamps[0], "right")) - 1, 0)
             series[name] = Series(times[first:], values[first:])
-        return History(self.span, replace(new, series=series, stamps=stamps))
+        known = {code: label for part in parts for code, label in part.labels.items()}
+        labels = {code: label for code, label in known.items() if any(code in values for _, values in series.values())}
+        return History(self.span, replace(new, series=series, stamps=stamps, labels=labels))
 
     def log(self, advisor: Advisor) -> Log | None:
         if not self.readings:

@@ -18,7 +18,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from trimtab.files.errors import InputError
-from trimtab.plant.advisor import Advice
+from trimtab.plant.advice.advisor import Advice
+from trimtab.plant.logs.categories import Labels, code_of
 from trimtab.plant.logs.readings import Readings, Series, in_order
 from trimtab.plant.logs.tally import Tally
 from trimtab.plant.spec import Spec
@@ -147,10 +148,10 @@ class Record:
 
     def add_rows(self, readings: Readings, at: float) -> int:
         """Returns how many were new. A row that is sent again is stored once."""
-        rows: dict[int, dict[str, float | None]] = {stamp: {} for stamp in readings.stamps.tolist()}
+        rows: dict[int, dict[str, float | str | None]] = {stamp: {} for stamp in readings.stamps.tolist()}
         for name, (times, values) in readings.series.items():
             for stamp, value in zip(times.tolist(), values.tolist(), strict=True):
-                rows[stamp][name] = value if math.isfinite(value) else None
+                rows[stamp][name] = readings.labels.get(value, value) if math.isfinite(value) else None
         return self._db.executemany(
             "INSERT INTO rows SELECT NULL, :at, :time, :clock, :cells "
             "WHERE NOT EXISTS (SELECT * FROM rows WHERE time = :time AND cells = :cells)",
@@ -176,10 +177,11 @@ class Record:
             if found := unseen & json.loads(row[1]).keys():
                 earlier, unseen = [row, *earlier], unseen - found
         recent = self._db.execute("SELECT time, cells FROM rows WHERE time >= ? ORDER BY time, id", (start,))
-        stamps, series = _series([earlier, recent], columns)
+        labels: Labels = {}
+        stamps, series = _series([earlier, recent], columns, labels)
         clock = self._one("SELECT clock FROM rows LIMIT 1")
         zone = (ZoneInfo(spec.time_zone) if spec.time_zone else UTC) if clock == "zoned" else None
-        return Readings(series, np.unique(stamps), len(stamps), zone, clock != "elapsed", spec)
+        return Readings(series, np.unique(stamps), len(stamps), zone, clock != "elapsed", spec, labels)
 
     def add_advice(self, advice: Advice, at: float, stamp: int, version: str) -> Issued:
         added = self._db.execute(
@@ -211,7 +213,10 @@ def _issued(number: int, at: float, stamp: int, version: str, advice: str) -> Is
     return Issued(id=number, at=at, time=stamp, version=version, advice=Advice.model_validate_json(advice))
 
 
-def _series(parts: list[Iterable[tuple[int, str]]], columns: list[str]) -> tuple[np.ndarray, dict[str, Series]]:
+def _series(
+    parts: list[Iterable[tuple[int, str]]], columns: list[str], labels: Labels
+) -> tuple[np.ndarray, dict[str, Series]]:
+    """The text of any labels is added to `labels`."""
     stamps = array("q")
     found: dict[str, tuple[array, array]] = defaultdict(lambda: (array("q"), array("d")))
     for stamp, cells in (row for part in parts for row in part):
@@ -219,5 +224,7 @@ def _series(parts: list[Iterable[tuple[int, str]]], columns: list[str]) -> tuple
         for name, value in json.loads(cells).items():
             times, values = found[name]
             times.append(stamp)
+            if isinstance(label := value, str):
+                labels[value := code_of(label)] = label
             values.append(math.nan if value is None else value)
     return np.array(stamps), {name: in_order(name, [Series(*map(np.array, found[name]))], Tally()) for name in columns}

@@ -15,7 +15,8 @@ from trimtab.plant.logs.tally import Tally
 def replaying(console: Console, log: Rows, speed: float | None) -> Feed:
     """`speed` is in times real time: by default, a period a second. Gaps are skipped."""
     advisor, spec = console.deployed.advisor, console.deployed.advisor.spec
-    readings = read_readings(open_log(log, spec), spec.time, advisor.formulas.columns, spec, spec.good_quality, Tally())
+    sources, columns = open_log(log, spec), advisor.formulas.columns
+    readings = read_readings(sources, spec.time, columns, spec, spec.good_quality, Tally(), spec.text_columns)
     stamps, period = readings.stamps, microseconds(spec.period)
     pause = period / SECOND / speed if speed else 1.0
     console.stale_after, console.replaying = max(console.stale_after, 3 * pause), True

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import computed_field
 
-from trimtab.plant.drift import Drift
+from trimtab.plant.advice.drift import Drift
 from trimtab.plant.live.effects import Episode
 from trimtab.report.page import shown
 from trimtab.report.result import Result

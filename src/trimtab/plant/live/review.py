@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from trimtab.files.errors import InputError
-from trimtab.files.output import csv_bytes
+from trimtab.files.output import as_text, csv_bytes
 from trimtab.files.times import UNITS, stated_unit
-from trimtab.plant.drift import drift
+from trimtab.plant.advice.drift import drift
 from trimtab.plant.live.deployment import versions
 from trimtab.plant.live.effects import episodes
 from trimtab.plant.live.record import Record, Response
@@ -70,8 +70,13 @@ def _log_csv(readings: Readings, spec: Spec) -> bytes:
         times = pl.Series(readings.stamps).cast(pl.Datetime("us")).dt.to_string(spelling)
     else:
         times = pl.Series(readings.stamps / UNITS[stated_unit(spec.time, spec) or "s"])
+    labels = {code: as_text(label) for code, label in readings.labels.items()}
     blank = pl.repeat(None, len(times), dtype=pl.Float64, eager=True)
     columns = [blank.clone().scatter(np.searchsorted(readings.stamps, t), v) for t, v in readings.series.values()]
+    columns = [
+        column.replace_strict(labels, default=None, return_dtype=pl.String) if name in spec.text_columns else column
+        for name, column in zip(readings.series, columns, strict=True)
+    ]
     table = pl.DataFrame({str(place): column for place, column in enumerate([times, *columns])})
     header = csv_bytes([spec.time, *readings.series], [])
     body = table.write_csv(include_header=False, decimal_comma=spec.decimal == ",", line_terminator="\r\n")

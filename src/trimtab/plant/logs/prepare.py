@@ -1,6 +1,7 @@
 """`prepare`: the one way from a log's tables to the rows that training, advice and inspection use."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from datetime import timedelta, tzinfo
 from functools import cached_property
 from typing import Any
@@ -11,8 +12,9 @@ from trimtab.files.errors import InputError, refuse, suggest
 from trimtab.files.settings import spell_duration
 from trimtab.files.tables import Paths, frame_table, open_tables
 from trimtab.files.text import match_name
-from trimtab.files.times import SECOND, microseconds, moment
+from trimtab.files.times import DAY, SECOND, microseconds, moment
 from trimtab.plant.formulas import Formulas
+from trimtab.plant.logs import categories
 from trimtab.plant.logs.readings import Readings, Series, read_readings
 from trimtab.plant.logs.resample import resample, row_times, usual_hold
 from trimtab.plant.logs.sources import TAG_NAMES, VALUE_NAMES, Source
@@ -21,6 +23,8 @@ from trimtab.plant.spec import Column, Spec
 
 Rows = Paths | Any
 """Files, folders of them, or a polars or pandas frame."""
+MOST_ROWS = 200_000
+"""Training uses the newest this many complete rows."""
 
 
 @dataclass
@@ -38,6 +42,8 @@ class Log:
     tally: Tally
     zone: tzinfo | None = None
     dated: bool = True
+    newest_labels: dict[str, str] = field(default_factory=dict)
+    """For each text column, as it was written."""
 
     def __len__(self) -> int:
         return len(self.times)
@@ -55,6 +61,18 @@ class Log:
         rows = np.arange(len(self))
         return np.where(complete, rows + 1 - np.maximum.accumulate(np.where(follows, 0, rows)), 0)
 
+    def newest_complete_rows(self) -> np.ndarray:
+        return np.flatnonzero(self.streak)[-MOST_ROWS:]
+
+    def time_of_day(self, rows: np.ndarray) -> np.ndarray:
+        """From 0 to 1, on the clock of the log's time zone. All 0 if the log has no dates."""
+        times = self.times[rows]
+        if self.zone:
+            hours, hour_of_row = np.unique(times - times % (3600 * SECOND), return_inverse=True)
+            offsets = [microseconds(moment(hour, self.zone).utcoffset() or timedelta()) for hour in hours]
+            times = times + np.array(offsets)[hour_of_row]
+        return times % DAY / DAY * self.dated
+
     def when(self, row: int) -> str:
         time = self.times[row]
         return moment(time, self.zone).isoformat(" ") if self.dated else f"{time / SECOND:.12g} s"
@@ -67,16 +85,24 @@ def open_log(rows: Rows, spec: Spec) -> list[Source]:
     return [Source.of(table, spec.long) for table in open_tables(rows, [spec.time, *spec.names, *long], spec)]
 
 
-def prepare(sources: list[Source], spec: Spec, trained: Formulas | None = None) -> Log:
-    """With the formulas of a `trained` model, the rows are recent ones, and end at the newest reading."""
+def prepare(sources: list[Source], spec: Spec, trained: Formulas | None = None, with_sources: bool = False) -> Log:
+    """With the formulas of a `trained` model, the rows are recent ones, and end at the newest reading.
+
+    `with_sources` keeps the columns that the objective and the limits are computed from.
+    """
     formulas = trained or Formulas.of(spec, lambda name: any(match_name(name, s.names) for s in sources), "The spec")
+    spec = formulas.with_sources(spec) if with_sources else spec
     used = {match_name(column, spec.columns) for column in formulas.columns}
     unused = sorted(spec.columns.keys() - used)
     refuse(
         "The spec", [f"[columns] has {key!r}, which nothing uses. {suggest(key, formulas.columns)}" for key in unused]
     )
     tally = Tally()
-    readings = read_readings(sources, spec.time, formulas.columns, spec, spec.good_quality, tally)
+    text = spec.text_columns
+    if not trained:
+        undeclared = [name for name in spec.disturbances if name not in text and name not in spec.outputs]
+        text += [name for source in sources for name in source.text_columns(undeclared)]
+    readings = read_readings(sources, spec.time, formulas.columns, spec, spec.good_quality, tally, text)
     if not trained and len(readings.stamps) > 3 and (step := np.median(np.diff(readings.stamps))) > longest_gap(spec):
         usual = spell_duration(timedelta(microseconds=step))
         raise InputError(
@@ -84,7 +110,7 @@ def prepare(sources: list[Source], spec: Spec, trained: Formulas | None = None) 
             f'Set period = "{usual}" or, if values are stored only on change, '
             "set max_gap to the longest normal silence."
         )
-    return even_rows(readings, spec, formulas, tally, end_at_newest=bool(trained))
+    return even_rows(readings, spec, formulas, tally, end_at_newest=bool(trained), text=[] if trained else text)
 
 
 def longest_gap(spec: Spec) -> int:
@@ -93,24 +119,34 @@ def longest_gap(spec: Spec) -> int:
     return max(microseconds(spec.max_gap), period) if spec.max_gap else 2 * period - period // 10
 
 
-def even_rows(readings: Readings, spec: Spec, formulas: Formulas, tally: Tally, end_at_newest: bool) -> Log:
-    """Takes each series out of `readings` as it goes, so that a large log is not held twice."""
+def even_rows(
+    readings: Readings, spec: Spec, formulas: Formulas, tally: Tally, end_at_newest: bool, text: Collection[str] = ()
+) -> Log:
+    """`text` are the columns of labels whose categories this log may add to.
+
+    Takes each series out of `readings` as it goes, so that a large log is not held twice.
+    """
     period, max_gap = microseconds(spec.period), longest_gap(spec)
     times = row_times(readings.stamps, period, max_gap, len(formulas.columns), end_at_newest)
-    columns, settings = {}, {}
+    columns, settings, newest_labels = {}, {}, {}
     for name in formulas.columns:
         key = match_name(name, spec.columns)
         column, series = spec.columns[key] if key else Column(), readings.series.pop(name)
+        stepped = name in spec.actions or name in text or bool(column.categories)
         if column.hold is None:
-            hold = usual_hold(series, readings.stamps, period, max_gap, name in spec.actions)
+            hold = usual_hold(series, readings.stamps, period, max_gap, stepped)
             column = column.model_copy(update={"hold": timedelta(microseconds=hold)})
         else:
             hold = microseconds(column.hold)
-        settings[name] = column
         series = _as_known(name, series, column, tally)
-        columns[name] = resample(
-            series, times, period, hold, max_gap, average=name not in spec.actions and hold <= max_gap
-        )
+        columns[name] = resample(series, times, period, hold, max_gap, average=not stepped and hold <= max_gap)
+        if stepped and name not in spec.actions:
+            known = column.categories
+            known = categories.categories_in(name, columns[name], readings.labels, known) if name in text else known
+            column = column.model_copy(update={"categories": known})
+            newest_labels[name] = readings.labels.get(columns[name][-1], "")
+            columns[name] = categories.indices(columns[name], known)
+        settings[name] = column
     columns = formulas.derive(columns, len(times))
     running = np.nan_to_num(columns[spec.running]) != 0 if spec.running else np.ones(len(times), bool)
     tally.rows(len(times) - int(running.sum()), "the plant is not running")
@@ -133,6 +169,7 @@ def even_rows(readings: Readings, spec: Spec, formulas: Formulas, tally: Tally, 
         tally,
         readings.zone,
         readings.dated,
+        newest_labels,
     )
 
 

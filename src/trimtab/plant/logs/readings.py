@@ -1,7 +1,8 @@
 """Each column's readings from all of a log's tables, in time order, one for each time stamp."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from trimtab.files.errors import InputError, refuse, suggest
 from trimtab.files.format import TableFormat
 from trimtab.files.text import match_name
+from trimtab.plant.logs.categories import Labels
 from trimtab.plant.logs.sources import Source
 from trimtab.plant.logs.stamps import read_stamps, repeated_hours
 from trimtab.plant.logs.tally import Tally
@@ -32,11 +34,19 @@ class Readings:
     dated: bool
     form: TableFormat
     """The settings, with what the log settled by itself filled in."""
+    labels: Labels = field(default_factory=dict)
 
 
 def read_readings(
-    sources: list[Source], time: str, columns: list[str], form: TableFormat, good: list[str], tally: Tally
+    sources: list[Source],
+    time: str,
+    columns: list[str],
+    form: TableFormat,
+    good: list[str],
+    tally: Tally,
+    text: Collection[str] = (),
 ) -> Readings:
+    """`text` are the columns that hold labels."""
     place = ", ".join(source.table.place for source in sources[:3])
     absent = [name for name in columns if not any(match_name(name, source.names) for source in sources)]
     first = sources[0]
@@ -48,7 +58,7 @@ def read_readings(
         ],
     )
     useful = [source for source in sources if any(match_name(name, source.names) for name in columns)]
-    tables = [cells for source in useful if (cells := source.read(time, columns, form.decimal, good, tally))]
+    tables = [cells for source in useful if (cells := source.read(time, columns, form.decimal, good, tally, text))]
     if not tables:
         raise InputError(f"{place}: there is a header, but no rows. Export the log again.")
     times, order = read_stamps(tables, form)
@@ -83,6 +93,7 @@ def read_readings(
         times[0].zone,
         times[0].dated,
         form.model_copy(update=settled),
+        {code: label for cells in reversed(tables) for code, label in cells.labels.items()},
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from trimtab.plant.logs import faults
+from trimtab.plant.logs.categories import UNSEEN
 from trimtab.plant.logs.prepare import Log
 
 
@@ -32,6 +33,9 @@ def screen(log: Log) -> Screening:
         return cells
 
     for name, values in zip(spec.names, log.values.T, strict=True):
+        if spec.categories(name):
+            values[note({}, name, values == UNSEEN, "a label that is too rare to learn from")] = np.nan
+            continue
         note(found.lost_decimals, name, faults.lost_decimals(values), None)
         # A limit's real excursions can be far larger than its usual range, and are what the advisor must learn from.
         values[

@@ -1,6 +1,7 @@
 """A table of a log, wide or long, as the readings in each of its columns."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,7 +13,7 @@ from trimtab.files.errors import InputError
 from trimtab.files.numbers import NumberReader, Numbers
 from trimtab.files.tables import LINE, Table
 from trimtab.files.text import match_name
-from trimtab.plant.logs import quality
+from trimtab.plant.logs import categories, quality
 from trimtab.plant.logs.tally import Tally
 from trimtab.plant.spec import LongLayout
 
@@ -47,6 +48,7 @@ class Cells:
     """Which rows each column's values are from. None for all."""
     groups: pl.Series | None = None
     decimal: str | None = None
+    labels: categories.Labels = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,30 @@ class Source:
             )
         return [tag for tag in tags if tag and not tag.startswith("$RT_")]
 
-    def read(self, time: str, columns: list[str], decimal: str | None, good: list[str], tally: Tally) -> Cells | None:
-        """Those of `columns` that this table has. None if it has no rows."""
+    def text_columns(self, columns: list[str]) -> list[str]:
+        """Those of `columns` that hold labels, not numbers, judged by the first batch of rows that has each."""
+        unread, text = {column: name for column in columns if (name := match_name(column, self.names))}, []
+        wanted = [self.layout.tag, self.layout.value] if self.layout else list(unread)
+        for batch in self.table.batches(wanted) if unread else []:
+            for column, name in list(unread.items()):
+                cells = batch[wanted[1]].filter(_labels(batch[wanted[0]]) == name) if self.layout else batch[column]
+                if len(cells := cells.drop_nulls()):
+                    del unread[column]
+                    text += [column] if categories.is_text(cells) else []
+            if not unread:
+                break
+        return text
+
+    def read(
+        self,
+        time: str,
+        columns: list[str],
+        decimal: str | None,
+        good: list[str],
+        tally: Tally,
+        text: Collection[str] = (),
+    ) -> Cells | None:
+        """Those of `columns` that this table has, of which `text` hold labels. None if it has no rows."""
         found = {column: name for column in columns if (name := match_name(column, self.names))}
         if self.layout:
             numeric, codes = [self.layout.value], {self.layout.value: self.layout.quality}
@@ -87,12 +111,14 @@ class Source:
         labels = list(dict.fromkeys(filter(None, [*codes.values(), self.layout.tag if self.layout else None])))
         reader, others = NumberReader(self.table.place, decimal), []
         parts: dict[str, list[Numbers]] = defaultdict(list)
+        texts: categories.Labels = {}
+        text_tags = [name if self.layout else column for column, name in found.items() if column in text]
         for batch in self.table.batches([time, *numeric, *labels]):
             rows = batch.with_columns(_labels(batch[name]) for name in labels) if labels else batch
             if self.layout:
                 rows = rows.filter(rows[self.layout.tag].is_in([*found.values(), *_RUNTIME_OFF]))
             others.append(pl.DataFrame([rows[name] for name in dict.fromkeys([LINE, time, *labels])]))
-            for name, numbers in reader.read([rows[name] for name in numeric], rows[LINE]).items():
+            for name, numbers in self._values(rows, numeric, text_tags, reader, texts).items():
                 parts[name].append(numbers)
                 tally.refused(name, numbers)
             count = sum(map(len, others)) * len(numeric)
@@ -101,6 +127,7 @@ class Source:
             return None
         rest = others[0] if len(others) == 1 else pl.concat(others)
         cells = Cells(self, rest[time], rest[LINE], decimal=next(iter(reader.seen)) if len(reader.seen) == 1 else None)
+        cells.labels = texts
         for name in numeric:
             chunks = parts.pop(name)
             if len(chunks) == 1 and not codes[name] and not self.layout and not np.isnan(chunks[0].values).any():
@@ -122,6 +149,18 @@ class Source:
                 cells.rows[name] = None if written.all() else np.flatnonzero(written).astype(np.int32)
                 cells.values[name] = values if written.all() else values[written]
         return cells
+
+    def _values(
+        self, rows: pl.DataFrame, names: list[str], text: list[str], reader: NumberReader, labels: categories.Labels
+    ) -> dict[str, Numbers]:
+        """`text` are the columns, or the tags of a long table, that hold labels."""
+        if not (self.layout and text):
+            numbers = reader.read([rows[name] for name in names if name not in text], rows[LINE])
+            return numbers | {name: categories.read_labels(rows[name], labels) for name in text}
+        cells, labelled = rows[self.layout.value], rows[self.layout.tag].is_in(text)
+        numbers = reader.read([cells.set(labelled, None)], rows[LINE])  # type: ignore[arg-type]
+        numbers[cells.name].values[labelled.to_numpy()] = categories.read_labels(cells.filter(labelled), labels).values
+        return numbers
 
     def _quality_of(self, name: str) -> str | None:
         return self.quality_columns.get(name) or self.quality_columns.get(name.removesuffix(".Value"))

@@ -1,75 +1,191 @@
-"""Choosing the window and the model from the log alone, by how they do on later time than they were fitted on."""
+"""Choosing an equation's terms and time scales by their evidence."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import product
 
 import numpy as np
 
-from trimtab.plant.dataset import Dataset
-from trimtab.plant.models.causes import Realised, realised
-from trimtab.plant.models.checks import Model, over_log
-from trimtab.plant.models.response import fit_response
+from trimtab.plant.models.dynamics import products
+from trimtab.plant.models.equation import NUISANCE_PRIOR, Equation, Regressors, autoregression_of, whitened
+from trimtab.plant.models.regression import Moments, Posterior, learn_prior
 
-_WINDOWS = (4, 8, 16, 32, 64, 128, 256)
-_SEARCH_ROWS = 30_000
-_SURE, _LEAST_SHARE, _MOST_SHARE = 3.5, 0.5, 2
-"""A confirmed effect is this many standard errors above zero, and within these shares of the predicted one."""
+FALSE_INCLUSIONS = 0.05
+"""The prior odds that any one of a family of optional terms is real."""
+_MOST_NEW_TERMS = 24
+_SCREENED = 2.5
+"""A product of two inputs is tried if its score is this many standard errors."""
+_UNKNOWN_SLOPE = 0.5
+"""The prior standard deviation of a setpoint's effect where none was found, in the signal's standard deviations."""
+_UNKNOWN_SHARE = 0.15
+"""The prior standard deviation of later effects that were not found, as a share of a setpoint's known effect."""
+_UNKNOWN_CURVATURE = 0.05
+"""Likewise for its square."""
 
-
-def choose_window(data: Dataset, rng: np.random.Generator) -> int:
-    """The shortest window past which a longer one explains next to nothing more, with some room to spare."""
-    data = data.rows(max(len(data) - _SEARCH_ROWS, 0), len(data))
-    enough = max(400, np.count_nonzero(data.streak >= _WINDOWS[1]) / 2)
-    windows = [w for w in _WINDOWS if np.count_nonzero(data.streak >= w) >= max(enough, 20 * w)] or [_WINDOWS[0]]
-    responding = np.array(data.spec.output_places) >= data.spec.input_count
-    evidence = []
-    for window in windows:
-        # Shortening every run by the same rows leaves each window the same outcomes to explain.
-        alike = replace(data, window=window, streak=np.maximum(data.streak - windows[-1] + window, 1))
-        evidence.append(fit_response(alike, rng).evidence[responding].sum() / len(alike.ends))
-    place = int(np.argmax(np.array(evidence) >= max(evidence) - 0.02))
-    spare = windows[min(place + 1, len(windows) - 1)]
-    return spare if spare <= 64 and np.count_nonzero(data.streak >= spare) >= 50 * spare else windows[place]
+Pair = tuple[int, int]
+Priors = dict[tuple[Pair, int], float]
+"""The prior variance of each feature, by its term and its filter."""
 
 
 @dataclass(frozen=True)
-class Tested:
-    """A model, and how its predictions for each output came true on held-out rows."""
+class Fit:
+    """An equation, and what it leaves unexplained in the rows that it was fitted on."""
 
-    name: str
-    model: Model
-    realised: list[Realised]
-    sway: np.ndarray
-    """For each output, how much the model says that the setpoints' moves changed it, in standard deviations."""
+    equation: Equation
+    signal: np.ndarray
+    disturbance: np.ndarray
+    innovations: np.ndarray
+    """0 in the rows that are not scored."""
 
     @staticmethod
-    def on(data: Dataset, name: str, model: Model, doubted: np.ndarray) -> "Tested":
-        at_means = data.inputs * (np.arange(data.spec.input_count) >= len(data.spec.actions))
-        moved, unmoved = (over_log(model, data, inputs)[0][:, data.ends] for inputs in (data.inputs, at_means))
-        checks = [
-            realised(data, place, moved.mean(axis=0)[:, place], unmoved.mean(axis=0)[:, place], doubted)
-            for place in range(moved.shape[-1])
-        ]
-        return Tested(name, model, checks, np.sqrt(((moved - unmoved) ** 2).mean(axis=(0, 1))))
-
-    def with_other_quarters(self, data: Dataset, doubted: np.ndarray, rng: np.random.Generator) -> "Tested":
-        """Adds the tests of a response model on each earlier quarter, fitted without it. Sudden moves are scarce."""
-        cuts, checks = data.ends[np.arange(4) * len(data.ends) // 4], [self.realised]
-        for start, stop in pairwise(cuts):
-            model = fit_response(data.without(start, stop), rng).model
-            checks.append(Tested.on(data.rows(start - data.window + 1, stop), self.name, model, doubted).realised)
-        pooled = []
-        for quarters in zip(*checks, strict=True):
-            weights = np.array([1 / max(check.error, 0.02) ** 2 for check in quarters]) + 1e-12
-            share = np.average([check.share for check in quarters], weights=weights)
-            pooled.append(Realised(float(share), float(weights.sum() ** -0.5), quarters[0].unexplained))
-        return replace(self, realised=pooled)
-
-    def confirmed(self, output: int) -> bool:
-        """Whether the setpoints' moves really had the effect on this output that the model predicted."""
-        check = self.realised[output]
-        return check.share > _SURE * check.error and _LEAST_SHARE < check.share < _MOST_SHARE
+    def blank(signal: np.ndarray) -> "Fit":
+        """With no terms, the autoregression takes every slow movement for drift, which is the cautious start."""
+        empty, start = np.zeros((2, 0), int), Posterior(np.zeros(0), np.zeros(0), np.zeros((0, 0)), 1.0)
+        return Fit(Equation(empty, np.zeros(0), empty, np.zeros(0), start), signal, signal - signal.mean(), signal)
 
     @property
-    def misfit(self) -> float:
-        return float(sum(np.log(check.unexplained + 1e-3) for check in self.realised))
+    def priors(self) -> Priors:
+        equation = self.equation
+        pairs, variances = equation.pairs[:, equation.features[0]].T.tolist(), equation.posterior.prior.tolist()
+        return {((a, b), f): v for (a, b), f, v in zip(pairs, equation.features[1].tolist(), variances, strict=False)}
+
+
+def improve(fit: Fit, known: Regressors) -> Fit:
+    """Tries further terms and time scales beside the present ones, and keeps those that have evidence."""
+    present, basis, may_use = fit.priors, known.basis, np.ptp(known.inputs, axis=0) > 0
+    linear = [(place, known.one) for place in np.flatnonzero(may_use[: known.logged]).tolist()]
+    if not present:
+        return _solved(fit, known, dict.fromkeys(product(linear, range(basis.first_slow)), 0.05), select=True)
+    used = dict.fromkeys(pair for pair, _ in present)
+    new = _screen(fit, known, may_use, set(used))
+    tried = {(pair, place): 0.002 for pair in new for place in range(basis.first_slow)}
+    tried |= {(pair, place): 0.002 for pair in linear if pair not in used for place in _coarse(basis.first_slow)}
+    slow = [pair for pair in dict.fromkeys([*linear, *used]) if pair[1] in (known.one, pair[0])]
+    # A slower lag varies less, so it needs a larger weight to matter as much.
+    ages = basis.time_constants[basis.first_slow - basis.fast_count :] / basis.edges[-1]
+    for pair in slow:  # only a linear term may integrate
+        lags = ages if pair[1] == known.one else ages[:-1]
+        tried |= {(pair, basis.first_slow + place): 0.02 * age for place, age in enumerate(lags)}
+    return _solved(fit, known, tried | present, select=True)
+
+
+def _coarse(count: int) -> range:
+    return range(0, count, 3)
+
+
+def finish(fit: Fit, known: Regressors, risky: np.ndarray) -> Fit:
+    """Gives a prior to the setpoints' effects that were not found, so that uncertainty about them reaches every interval.
+
+    A setpoint with no effect so far gets one only if it is flagged as `risky`: an unproved effect on a limit must not be
+    ruled out, and one on the objective must not be chased.
+    """
+    priors, basis, equation = fit.priors, known.basis, fit.equation
+    gains = equation.by_filter(equation.weights, basis)[: basis.first_slow].sum(axis=0)
+    slopes = dict(zip(map(tuple, equation.pairs.T.tolist()), np.abs(gains).tolist(), strict=True))
+    lags = range(min(3, basis.fast_count - 1), basis.first_slow)
+    slow = range(basis.first_slow, len(basis) - 1)
+    for place in np.flatnonzero(risky | equation.setpoints_in(known.setpoints)).tolist():
+        linear, square = (place, known.one), (place, place)
+        if linear in slopes or not risky[place]:
+            slope = slopes.get(linear, 0.05)
+            floors = [(linear, filters, _UNKNOWN_SHARE * slope) for filters in (lags, slow)]
+        else:
+            slope, floors = _UNKNOWN_SLOPE, [(linear, lags, _UNKNOWN_SLOPE)]
+        floors += [(square, lags, _UNKNOWN_CURVATURE * slope)] * (not known.switches[place])
+        for pair, filters, deviation in floors:
+            for each in filters:
+                priors[pair, each] = max(priors.get((pair, each), 1e-12), deviation**2 / len(filters))
+    return _solved(fit, known, priors)
+
+
+def _solved(fit: Fit, known: Regressors, priors: Priors, select: bool = False) -> Fit:
+    terms = {pair: place for place, pair in enumerate(dict.fromkeys(pair for pair, _ in priors))}
+    pairs = np.array(list(terms), int).reshape(-1, 2).T
+    features = np.array([(terms[pair], place) for pair, place in priors], int).reshape(-1, 2).T
+    means = products(known.inputs, pairs).mean(axis=0, dtype=float).astype(np.float32)
+    autoregression, noise = autoregression_of(disturbance := _drift(fit, known), known.scored)
+    equation = replace(fit.equation, pairs=pairs, term_means=means, features=features, autoregression=autoregression)
+    regression = equation.regression(known, fit.signal)
+    moments, prior = regression.moments(), np.r_[list(priors.values()), np.full(len(known.nuisance), NUISANCE_PRIOR)]
+    first = Posterior.of(moments, prior, Posterior.of(moments, prior, equation.posterior.noise).noise)
+    of_setpoints = np.flatnonzero(pairs[0, features[0]] < known.setpoints)
+    effect = regression.design_effect(regression.errors(first.mean), of_setpoints)
+    before = (whitened(disturbance[None], autoregression)[0, known.scored] ** 2).mean()
+    moments = replace(moments, design_effect=max(effect, noise / (before + 1e-12)))
+    posterior, columns = Posterior.of(moments, prior, first.noise), np.arange(len(prior))
+    equation = replace(equation, posterior=posterior, design_effect=moments.design_effect)
+    if select:
+        equation, columns = _pruned(equation, moments, known)
+    weights, disturbance = np.zeros(len(prior)), fit.signal - equation.response(known)
+    weights[columns] = equation.posterior.mean
+    return Fit(equation, fit.signal, disturbance - disturbance.mean(), regression.errors(weights))
+
+
+def _drift(fit: Fit, known: Regressors) -> np.ndarray:
+    """What the next fit must take for drift. Instruments are weak over long times, so a slow effect of a setpoint that
+    needs one has to prove itself anew against drift, or it could go on explaining the very drift that operators follow.
+    """
+    equation = fit.equation
+    slow = equation.features[1] >= known.basis.first_slow
+    if not np.isin(equation.pairs[:, equation.features[0, slow]], known.instrumented).any():
+        return fit.disturbance
+    drift = fit.disturbance + equation.response(known, equation.weights * slow)
+    # No drift is nine tenths a lag of the setpoints by chance. That is a store, and its time constant matters.
+    return drift - drift.mean() if drift.var() < 10 * fit.disturbance.var() else fit.disturbance
+
+
+def _pruned(equation: Equation, moments: Moments, known: Regressors) -> tuple[Equation, np.ndarray]:
+    """The equation without the groups of features that lack evidence, and which of the design's columns remain."""
+    columns, logged = np.arange(len(equation.posterior.mean)), known.logged
+    # Optional terms are many, so each needs more evidence than a linear term's fast response does.
+    product_odds, slow_odds = np.log(np.array([logged * (logged + 1) / 2, 2 * logged]) / FALSE_INCLUSIONS)
+    slow_odds *= 2  # how much a disturbance drifts over long times is itself known only roughly
+    for strictness, steps in ((0, 3), (0.3, 5), (1, 5)):
+        if not equation.size:
+            break
+        (term, place), subset = equation.features, moments.taking(columns)
+        slow = place >= known.basis.first_slow
+        groups = 2 * term + slow
+        groupings = [
+            groups,
+            np.where(slow, len(known.basis) + np.arange(len(term)), place),
+            groups,
+            np.arange(len(term)),
+        ]
+        start = Posterior.of(subset, equation.posterior.prior, equation.posterior.noise)
+        posterior = learn_prior(subset, start, groupings, steps)
+        kept = np.zeros(len(term), bool)
+        for group in np.unique(groups):
+            members, linear = np.flatnonzero(groups == group), equation.pairs[1, group // 2] == known.one
+            needed = slow_odds if group % 2 else max(1, np.log(logged)) if linear else product_odds
+            kept[members] = posterior.log_bayes_factor(members) > strictness * needed - 0.5 * (1 - strictness)
+        columns = columns[np.r_[np.flatnonzero(kept), len(term) : len(columns)]]
+        equation = replace(equation, posterior=posterior).keeping(np.flatnonzero(kept))
+    posterior = Posterior.of(moments.taking(columns), equation.posterior.prior, equation.posterior.noise)
+    return replace(equation, posterior=posterior), columns
+
+
+def _screen(fit: Fit, known: Regressors, may_use: np.ndarray, used: set[Pair], blocks: int = 64) -> list[Pair]:
+    """The products of two inputs that go most with the innovations, by a score test. A factor only multiplies setpoints.
+
+    Filtering the innovations backwards in time gives every product's score from one matrix product.
+    """
+    size = len(known.inputs) // blocks
+    backwards = whitened(fit.innovations[None, ::-1], fit.equation.autoregression)
+    fast = np.arange(known.basis.fast_count)[[0, min(3, known.basis.fast_count - 1), -min(3, known.basis.fast_count)]]
+    filtered = np.empty((len(fast), len(known.inputs)), np.float32)
+    known.basis.apply(backwards, np.array([0 * fast, fast]), filtered)
+    inputs = known.instruments[: size * blocks].reshape(blocks, size, -1)
+    means, scores = known.instruments.T @ known.instruments / len(known.inputs), np.zeros((known.one, known.one))
+    for weights in filtered[:, ::-1][:, : size * blocks].reshape(len(fast), blocks, size, 1):
+        sums = (inputs * weights).swapaxes(1, 2) @ inputs - weights.sum(axis=1, keepdims=True) * means
+        scores = np.maximum(scores, np.abs(sums.sum(axis=0)) / np.sqrt((sums**2).sum(axis=0) + 1e-20))
+    first, second = np.triu_indices(known.one)
+    allowed = may_use[first] & may_use[second] & ((second < known.logged) | (first < known.setpoints))
+    allowed &= ~(known.switches[first] & known.switches[second])
+    ranked = sorted(
+        zip(-scores[first, second][allowed], first[allowed].tolist(), second[allowed].tolist(), strict=True)
+    )
+    found = [(a, b) for score, a, b in ranked if -score > _SCREENED and (a, b) not in used][:_MOST_NEW_TERMS]
+    # One square can hide another, so those of the setpoints that have any effect are always tried.
+    squares = [(a, a) for a, _ in sorted(used) if a < known.setpoints and not known.switches[a]]
+    return [pair for pair in dict.fromkeys([*found, *squares]) if pair not in used]

@@ -2,7 +2,7 @@
 
 from trimtab.plant.live.results import Reviewed
 from trimtab.plant.logs.prepare import Log
-from trimtab.plant.reports.inspection import FOOTNOTE, trend_charts
+from trimtab.plant.logs.report import FOOTNOTE, trend_charts
 from trimtab.report.charts import BASELINE, Chart, line
 from trimtab.report.page import Grid, Page, Section
 

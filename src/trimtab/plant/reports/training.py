@@ -2,15 +2,18 @@
 
 import numpy as np
 
-from trimtab.plant.contest import Entry
-from trimtab.plant.methods import METHODS
-from trimtab.plant.reports.inspection import FOOTNOTE, dropped_section
+from trimtab.files.settings import spell_duration
+from trimtab.plant.logs.report import FOOTNOTE, dropped_section
 from trimtab.plant.results import Trained
 from trimtab.plant.spec import Spec
 from trimtab.report.charts import BASELINE, COLOURS, Chart, band, bars, line, training_curves
 from trimtab.report.page import Grid, Page, Section, shown
 
-_METHODS = {name: method.title for name, method in METHODS.items()} | {"hold": "Holding the setpoints"}
+_METHODS = {
+    "response": "A policy optimised through the linear model",
+    "ensemble": "A policy optimised through the model with its networks",
+    "bcq": "Constrained BCQ",
+}
 _DIRECTIONS = {
     "raises": "raises it",
     "lowers": "lowers it",
@@ -25,17 +28,17 @@ _CURVES = {
     "multiplier": "The Lagrange multiplier",
 }
 _SURENESS = (
-    "The gain is a forecast, from running the advice in a model of the plant over the log's own loads and noise. "
-    "It is marked down for the model's doubts, and the interval reaches two standard errors to each side. "
-    "It assumes that the advice is followed at every row, and that the plant stays as it was in the log."
+    "The gain is a forecast, from running the advice in a model of the plant over the loads and the noise of the newest "
+    "quarter of the log, which training had not seen. The model's effects were first corrected to what that quarter "
+    "shows. Slow costs, such as wear, count in full. The interval is a 95% one."
 )
 _AFTER_TESTS = "Make each step as fast as is allowed, stay inside the limits, and train again on the log that results."
 _MOST_CURVES = 24
 
 
-def training_page(result: Trained, spec: Spec, entries: list[Entry]) -> Page:
+def training_page(result: Trained, spec: Spec, bcq: list[dict[str, float]]) -> Page:
+    """`bcq` is that method's training history, if it was used."""
     gain, shown_gain = result.gain_percent, result.verdict == "gain"
-    bcq = next((entry.history for entry in entries if entry.name == "bcq"), [])
     risks = [
         [
             r.name,
@@ -47,7 +50,7 @@ def training_page(result: Trained, spec: Spec, entries: list[Entry]) -> Page:
     tests = [str(test) for test in result.step_tests]
     sections = [
         Section("Tried on the simulated boiler", [str(result.closed_loop)] if result.closed_loop else []),
-        Section("How sure the gain is", [_SURENESS] * shown_gain),
+        Section("How sure the gain is", [_SURENESS, _pace(spec)] if shown_gain else []),
         Section(
             "Time past each limit",
             [Grid(["Column", "Limit", "Operators, %", "Allowed, %", "With advice, %"], risks)]
@@ -82,6 +85,13 @@ def training_page(result: Trained, spec: Spec, entries: list[Entry]) -> Page:
     )
 
 
+def _pace(spec: Spec) -> str:
+    return (
+        f"It assumes that advice is entered every {spell_duration(spec.advise_every or spec.period)}, "
+        "and that the plant stays as it was in the log."
+    )
+
+
 def _load_bands(result: Trained, spec: Spec) -> Section:
     if not result.load_bands:
         return Section("", [])
@@ -108,7 +118,7 @@ def _effects(result: Trained, spec: Spec) -> Section:
     for effect in sorted(result.effects, key=lambda effect: spec.outputs.index(effect.output)):
         if effect.curve and (effect.direction != "cannot_tell" or effect.output == spec.objective):
             x, low, mean, high = np.transpose(effect.curve)
-            traces = [band("the model's doubt", x, low, high), line(effect.output, x, mean, COLOURS[0])]
+            traces = [band("95% interval", x, low, high), line(effect.output, x, mean, COLOURS[0])]
             charts.append(
                 Chart(
                     f"{effect.output} against {effect.setpoint}",
@@ -120,7 +130,7 @@ def _effects(result: Trained, spec: Spec) -> Section:
             )
     held = [
         f"The advisor leaves {', '.join(result.held_setpoints)} alone: "
-        "the operators' reactions cannot be told from an effect."
+        "the log shows no effect, or none that can be told from the operators' reactions."
     ]
     return Section(
         "What each setpoint does",
@@ -148,11 +158,6 @@ def _forecasts(result: Trained) -> Section:
     ]
     if not rows:
         return Section("", [])
-    pooled = (
-        " That column pools four tests: one on each quarter of the log, of a model fitted on the other three."
-        if result.model == "response"
-        else ""
-    )
     return Section(
         "Prediction on held-out time",
         [
@@ -161,7 +166,7 @@ def _forecasts(result: Trained) -> Section:
             "setpoints and disturbances to come.",
             "The last column asks whether the setpoints cause the effect. It is the share of what the model "
             "predicted for each move that really followed, once slow drift and the operators' habits are allowed "
-            f"for. It should be near 100%, and well clear of 0%.{pooled}",
+            "for. It should be near 100%, and well clear of 0%.",
             Grid(["Output", "Model's error", "No-change forecast's error", "Predicted effect that came true"], rows),
         ],
     )
@@ -179,12 +184,5 @@ def _candidates(result: Trained) -> Section:
         ]
         for c in result.candidates
     ]
-    tried = any(candidate.gain_percent for candidate in result.candidates)
-    about = [
-        *["Each ran in the model, over the loads and the noise of the held-out time."] * tried,
-        result.reason,
-        *["It then learned from that time too, so the figures at the top are for the whole log."] * result.refitted,
-    ]
-    return Section(
-        "The candidates", [" ".join(about), Grid(["Candidate", "Gain", "Time past a limit", "Outcome"], rows)]
-    )
+    table = Grid(["Method", "Gain", "Time past a limit", "Outcome"], rows)
+    return Section("The advice on held-out time", [result.reason, table] if rows else [])
