@@ -61,7 +61,7 @@ def test_a_store_is_used_to_buy_cheaply_and_is_not_run_down(tmp_path):
     result, advisor = Tank.trained(tmp_path)
     (advised, _), (theirs, _) = Tank().run(1, 64 + 48 * 14, advisor), Tank().run(0, 4000)
     late, bill = advised[-48 * 10 :], (pl.col("price") * pl.col("power")).mean()
-    assert theirs["level"].min() - 0.2 < advised["level"].min() < advised["level"].max() < 9.1
+    assert theirs["level"].min() - 0.2 < advised["level"].min() < advised["level"].max() < theirs["level"].max()
     assert late["u"].mean() == pytest.approx(5, abs=0.05)
     saved = 100 * (1 - late.select(bill).item() / theirs.select(bill).item())
     assert 3 < result.gain_percent.low < saved < result.gain_percent.high

@@ -66,4 +66,4 @@ def from_version_1(
     migrated, dynamics = unpack(parts, arrays, {**unchanged, **older})  # type: ignore[dict-item]
     at_means = np.zeros((1 + count - setpoints, setpoints), np.float32)
     usual = migrated.support.usual if isinstance(migrated, FeedbackPolicy) else at_means
-    return migrated, dynamics, usual, np.zeros(0, bool)
+    return migrated, dynamics, usual, np.zeros((0, len(signals)), bool)

@@ -17,7 +17,7 @@ from trimtab.plant.migration import from_version_1
 from trimtab.plant.models.dynamics import Dynamics, Ensemble
 from trimtab.plant.models.outputs import Outputs
 from trimtab.plant.models.signals import Inputs, Signals
-from trimtab.plant.models.uncertainty import STORE_GAIN
+from trimtab.plant.models.stores import STORE_GAIN
 from trimtab.plant.policies.bcq import AfterMove, BCQPolicy
 from trimtab.plant.policies.feedback import FeedbackPolicy, Support
 from trimtab.plant.policies.policy import Hold, Policy
@@ -68,7 +68,7 @@ class PlantModel:
     usual: np.ndarray
     """The operators' usual setpoints, as `Support` has them."""
     settling: np.ndarray
-    """Which of the time constants settle after a lasting change. A store's do not."""
+    """(time constants, signals): which lags settle after a lasting change. A store's do not."""
 
     @cached_property
     def outputs(self) -> Outputs:
@@ -77,7 +77,7 @@ class PlantModel:
     @cached_property
     def settled_gains(self) -> np.ndarray:
         """(terms, signals)"""
-        return self.dynamics.fast.sum(axis=0) + self.dynamics.slow[self.settling].sum(axis=0)
+        return self.dynamics.fast.sum(axis=0) + (self.dynamics.slow * self.settling[:, None]).sum(axis=0)
 
     @cached_property
     def store_gains(self) -> np.ndarray:

@@ -122,7 +122,7 @@ class Outlook:
         """For setpoints that are held for good, (cases, setpoints). A store stays at its level."""
         dynamics, inputs = self.model.dynamics, self.with_setpoints(setpoints)
         networks, deviation = dynamics.settled_networks(inputs)
-        rest = dynamics.offset + self.slow_states[~self.model.settling, -1].sum(axis=0) + networks.mean(axis=0)
+        rest = dynamics.offset + (self.slow_states[:, -1] * ~self.model.settling).sum(axis=0) + networks.mean(axis=0)
         return self._expected(inputs, dynamics.terms(inputs) @ self.model.settled_gains + rest, deviation)
 
     def _expected(self, inputs: np.ndarray, response: np.ndarray, deviation: np.ndarray) -> Expected:

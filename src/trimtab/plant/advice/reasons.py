@@ -25,6 +25,8 @@ class Purpose:
 
     def sentence(self, name: str, heading: float, objective: str, otherwise: str) -> str:
         """`otherwise` is the reason for a move that is harmful by itself."""
+        if not self.change and not self.benefits:
+            return f"Taking {name} towards {heading:.4g} keeps it at the operators' usual setting for these conditions."
         effect = f"{'lowers' if self.change < 0 else 'raises'} {objective} by {abs(self.change):.3g}"
         effects = [effect, otherwise] if self.harmful else [effect, *self.benefits]
         return f"Taking {name} towards {heading:.4g} {', and '.join(effects)}."

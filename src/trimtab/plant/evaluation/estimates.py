@@ -1,6 +1,6 @@
 """A policy's gain, its interval, and its risk."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,10 @@ STRUCTURAL_ERROR = 0.08
 _OPTIMISM_PER_DISTANCE, _LEAST_OPTIMISM, _MOST_OPTIMISM = 0.01, 0.03, 0.3
 _SLACK = 0.001
 """The share of rows past a limit that a simulation cannot tell from none."""
+_RUN_ROWS, _TOLERANCE = 4, (0.003, 0.005)
+"""A tolerant test allows one standard error, for rows that pass a limit in runs of this length, within these shares."""
+_LEAST_WORST = 0.5
+"""In standard deviations, how far past a limit a rare row may be where the operators never were."""
 _BATCHES = 8
 _STUDENT = 2.2
 """The interval's half-width in standard errors: between the normal's 1.96, and Student's 2.36 for the batches."""
@@ -36,27 +40,39 @@ class Evaluation:
     """(limits, rows), from the moment that the policy takes over."""
     operators_excess: np.ndarray
     rows: np.ndarray
+    lowered: float = 0.0
+    """By how much the estimate was capped, which leaves the high end where it was."""
 
     @property
     def interval(self) -> tuple[float, float, float]:
         """The low end, the estimate and the high end, at 95%."""
-        return self.gain - _STUDENT * self.error, self.gain, self.gain + _STUDENT * self.error
+        return self.gain - _STUDENT * self.error, self.gain, self.gain + self.lowered + _STUDENT * self.error
+
+    def capped(self, other: "Evaluation | None") -> "Evaluation":
+        """With no higher an estimate than `other`. A few weeks can favour a policy by chance."""
+        lower = max(self.gain - other.gain, 0) if other else 0
+        return replace(self, gain=self.gain - lower, lowered=lower)
 
     def rate(self, limit: int) -> float:
         return float((self.excess[limit] > 0).mean())
 
-    def shortfalls(self, limits: list[ScaledLimit], share: float) -> np.ndarray:
-        """By how much each limit's column would have to fall back, to use only `share` of what is allowed."""
-        needed = []
+    def shortfalls(self, limits: list[ScaledLimit], share: float, tolerant: bool = False) -> np.ndarray:
+        """By how much each limit's column would have to fall back, to use only `share` of what is allowed.
+
+        Where the operators set the allowance, their rate is itself an estimate, which a `tolerant` test allows for.
+        """
+        needed, count = [], len(np.unique(self.rows))
         for excess, theirs, limit in zip(self.excess, self.operators_excess, limits, strict=True):
-            # Where the operators set the allowance, they may have done worse on these rows than over the whole log.
-            rate = max(limit.rate, (theirs > 0).mean() * (limit.rate == limit.operators_rate)) + _SLACK
-            too_often, furthest = np.quantile(excess, [1 - min(share * rate, 1), 1 - share * _SLACK])
-            needed.append(max(too_often, furthest - max(share * limit.worst, 0.5), 0) * limit.binds)
+            rate, slack = limit.rate, _SLACK
+            if limit.rate == limit.operators_rate:
+                rate = max(rate, (theirs > 0).mean())
+                slack = np.clip(np.sqrt(_RUN_ROWS * rate / count), *_TOLERANCE) if tolerant else slack
+            too_often, furthest = np.quantile(excess, [1 - min(share * (rate + slack), 1), 1 - share * _SLACK])
+            needed.append(max(too_often, furthest - max(share * limit.worst, _LEAST_WORST), 0) * limit.binds)
         return np.array(needed, np.float32)
 
     def keeps(self, limits: list[ScaledLimit]) -> bool:
-        return not self.shortfalls(limits, 1).any()
+        return not self.shortfalls(limits, 1, tolerant=True).any()
 
 
 def evaluate(problem: ControlProblem, policy: Policy, budget: Budget, first_row: int = 0) -> Evaluation:
@@ -83,7 +99,8 @@ def _optimism(problem: ControlProblem, run: Simulated) -> float:
     Each setpoint may stay in its visited range while their combination is one that the operators never tried. So the
     share grows with how far the settings' squared Mahalanobis distance from the log's mean exceeds that of the log's rows.
     """
-    logged, advised = (x[:, : len(problem.dynamics.inputs)] for x in (problem.inputs, run.inputs[run.settled]))
+    columns = np.r_[np.flatnonzero(problem.constraints.step), problem.setpoints : len(problem.dynamics.inputs)]
+    logged, advised = (x[:, columns] for x in (problem.inputs, run.inputs[run.settled]))
     precision = np.linalg.pinv(logged.T @ logged / len(logged), 1e-4)
     theirs, ours = (((x @ precision) * x).sum(axis=-1).mean() for x in (logged, advised))
     return float(np.clip(_OPTIMISM_PER_DISTANCE * (ours - theirs), _LEAST_OPTIMISM, _MOST_OPTIMISM))
@@ -127,7 +144,11 @@ def _savings(problem: ControlProblem, run: Simulated) -> tuple[np.ndarray, float
     sensitivity = np.array([(saved(step) - savings).mean() / 0.01 for step in steps])
     of_weights = counts @ change / counts.sum() @ problem.settled_gains @ sensitivity
     of_networks = run.member_errors[:, run.settled].mean(axis=1) @ sensitivity
-    return savings - _borrowed(problem, run, savings), float(np.hypot(of_weights.std(), of_networks.std()))
+    # Where a limit holds the gain back, the error in its model matters too. Two cases differ only in their draws.
+    by_case = np.bincount(np.nonzero(run.settled)[0], savings, len(counts)) / np.maximum(counts, 1)
+    of_feedback = np.sqrt((np.diff(by_case.reshape(-1, 2)) ** 2).mean()) / 2
+    error = float(np.linalg.norm([of_weights.std(), of_networks.std(), of_feedback]))
+    return savings - _borrowed(problem, run, savings), error
 
 
 def _borrowed(problem: ControlProblem, run: Simulated, savings: np.ndarray) -> float:

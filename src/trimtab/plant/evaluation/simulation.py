@@ -8,8 +8,10 @@ from trimtab.plant.policies.policy import ADVICE_ROWS, Policy, first_proposal
 from trimtab.plant.policies.problem import ControlProblem
 from trimtab.search.budget import Budget
 
-_CASES = 32
-_LEAST_ROWS, _MOST_ROWS = 192, 2_000
+_CASES = 48
+"""They come in pairs, which replay the same rows in opposite draws."""
+_LEAST_ROWS, _MOST_ROWS = 192, 1_500
+_NOTABLE_WEAR = 0.25
 _MEMBER_ERROR = 2
 """The networks share one log, so they agree more than they should. Their differences count this many times."""
 
@@ -36,10 +38,10 @@ class Simulated:
 def simulate(problem: ControlProblem, policy: Policy, budget: Budget, first_row: int = 0) -> Simulated:
     """Replays the rows of the log from `first_row` on. Earlier rows are only the first case's history."""
     dynamics, data, count, pace = problem.dynamics, problem.data, problem.setpoints, problem.data.spec.pace
-    past, settling = ADVICE_ROWS, max(problem.settling_rows, problem.scored_rows // 2)
-    length = settling + _scored_rows(problem)
+    past, settling = ADVICE_ROWS, max(problem.settling_rows, problem.scored_rows // 2, wear := _wear_rows(problem))
+    length = settling + max(_LEAST_ROWS, 2 * problem.scored_rows, wear // 3)
     rows, sound = problem.rows_from(
-        np.linspace(first_row, len(data), _CASES, False, dtype=int) - past, past + length, first_row
+        np.linspace(first_row, len(data), _CASES // 2, False, dtype=int).repeat(2) - past, past + length, first_row
     )
     logged, logged_inputs, residuals = data.values[rows], problem.inputs[rows], problem.residuals[rows]
     values, inputs, logged_terms = logged.copy(), logged_inputs.copy(), dynamics.terms(logged_inputs)
@@ -79,13 +81,13 @@ def simulate(problem: ControlProblem, policy: Policy, budget: Budget, first_row:
     )
 
 
-def _scored_rows(problem: ControlProblem) -> int:
-    """Long enough for wear to reach a limit."""
+def _wear_rows(problem: ControlProblem) -> int:
+    """How long a slow effect on a limit takes to settle. Until then, a policy may gain by using up the plant's health."""
     plant, limited = problem.plant, [s for limit in problem.limits for s in problem.signals_of(limit.output)]
     others = [signal for signal in limited if signal not in problem.stores]
-    notable = np.abs(plant.dynamics.slow[..., others]).sum(axis=1).max(axis=1, initial=0) > 0.5
-    wear = 3 * plant.dynamics.time_constants[notable].max(initial=0)
-    return max(int(min(wear, _MOST_ROWS)), _LEAST_ROWS, 2 * problem.scored_rows)
+    slow = plant.dynamics.slow[:, plant.dynamics.pairs[0] < problem.setpoints][..., others]
+    notable = np.abs(slow).max(axis=(1, 2), initial=0) > _NOTABLE_WEAR
+    return int(min(3 * plant.dynamics.time_constants[notable].max(initial=0), _MOST_ROWS))
 
 
 def _side_effects(problem: ControlProblem) -> np.ndarray:

@@ -6,6 +6,7 @@ happened to look, and how far they chose to go. Operators may also follow someth
 not follow a cause that drifts, so where there are enough of them, they alone are used.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from statistics import NormalDist
@@ -15,6 +16,7 @@ import numpy as np
 from trimtab.plant.logs.moves import Moves
 from trimtab.plant.models.dataset import Dataset
 from trimtab.plant.models.equation import Basis, past_means
+from trimtab.plant.models.filters import block_edges
 from trimtab.plant.models.regression import least_squares, residuals_of, standard_scores
 
 _FALSE_ALARMS = 0.05
@@ -41,12 +43,13 @@ class Habits:
         moves, first = _moves(data, inputs), data.spec.input_count
         share, responding = moves.sudden_share, data.values[:, first:].T
         sudden_only = (moves.counts >= _FEWEST_MOVES) & (share > _LEAST_SUDDEN_SHARE) & (share < 0.99)
-        known, scored = _known(inputs, (0, 1, 2, 4, 16)), data.with_history(16)
-        own = residuals_of(known[len(share) :], (moves.sudden + moves.gradual).T, scored)
-        causes = residuals_of(known[len(share) :], past_means(responding, (0, 1, 8)), scored)
-        # Each move is nearly independent of the last, so the plain sandwich variance holds.
-        scores = np.abs(own @ causes.T) / np.sqrt(own**2 @ (causes**2).T + 1e-12)
-        scores = scores.reshape(len(share), -1, 2).max(axis=-1) * (own.std(axis=1, keepdims=True) > 1e-5)
+        used, past = _used(moves, sudden_only), past_means(responding, (0, 1, 8))
+        scores, scored = np.zeros((len(share), len(responding))), data.with_history(16)
+        for places, known in _conditions(inputs, used, sudden_only, (0, 1, 2, 4, 16)):
+            own, causes = (residuals_of(known, each, scored) for each in (used[places], past))
+            # Each move is nearly independent of the last, so the plain sandwich variance holds.
+            found = np.abs(own @ causes.T) / np.sqrt(own**2 @ (causes**2).T + 1e-12)
+            scores[places] = found.reshape(len(own), -1, 2).max(axis=-1) * (own.std(axis=1, keepdims=True) > 1e-5)
         sure = NormalDist().inv_cdf(1 - _FALSE_ALARMS / (4 * len(responding) * len(share)))
         watched = [[first + c for c in np.argsort(-row)[:_MOST_WATCHED].tolist() if row[c] > sure] for row in scores]
         return Habits(sudden_only, watched)
@@ -59,16 +62,18 @@ class Habits:
         """`inputs`, with each such setpoint replaced by what the unpredicted moves and the other inputs explain of it."""
         if not len(places := np.flatnonzero(self.instrumented)):
             return inputs
-        moves, scored = _moves(data, inputs), data.with_history(16)
-        used = (moves.sudden + moves.gradual * ~self.sudden_only)[:, places].T
-        watched = sorted({column for columns in self.watched for column in columns})
-        known = _known(inputs, _PAST[: 3 if len(inputs.T) > 16 else None])[len(self.watched) :]
-        unpredicted = residuals_of(np.r_[known, past_means(data.values[:, watched].T, _PAST)], used, scored)
+        unpredicted, scored = _used(_moves(data, inputs), self.sudden_only), data.with_history(16)
+        for group, known in _conditions(
+            inputs, unpredicted.copy(), self.sudden_only, _PAST[: 3 if len(inputs.T) > 16 else None]
+        ):
+            watched = sorted({column for place in group for column in self.watched[place]})
+            causes = np.r_[known, past_means(data.values[:, watched].T, _PAST)]
+            unpredicted[group] = residuals_of(causes, unpredicted[group], scored)
         outside = np.delete(inputs, places, axis=1).T
         lags = range(basis.first_slow)
         filters = [*product(range(len(places)), lags), *product(range(len(places), len(inputs.T)), lags[::2])]
         design = np.ones((len(filters) + 1, len(data)), np.float32)
-        basis.apply(np.r_[unpredicted, outside], np.array(filters).T, design[1:])
+        basis.apply(np.r_[unpredicted[places], outside], np.array(filters).T, design[1:])
         # A fit to the levels would also pick up chance likeness in their drift, which is what must be kept out.
         changes, moved = (x[:, 1:] - _KEPT * x[:, :-1] for x in (design, inputs[:, places].T))
         fitted, replaced = least_squares(changes, moved, scored[1:]) @ design, inputs.copy()
@@ -100,6 +105,22 @@ def _moves(data: Dataset, inputs: np.ndarray) -> Moves:
     return Moves.of(inputs, len(data.spec.actions), data.skipped == 0)
 
 
-def _known(inputs: np.ndarray, edges: tuple[int, ...]) -> np.ndarray:
-    """(columns, rows): the inputs, which start with the setpoints, then their past, then a constant."""
-    return np.concatenate([inputs.T, past_means(inputs.T, edges), np.ones((1, len(inputs)))], dtype=np.float32)
+def _used(moves: Moves, sudden_only: np.ndarray) -> np.ndarray:
+    """(setpoints, rows): the moves that may serve as experiments."""
+    return (moves.sudden + moves.gradual * ~sudden_only).T
+
+
+def _conditions(
+    inputs: np.ndarray, moves: np.ndarray, sudden_only: np.ndarray, edges: tuple[int, ...]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Groups of setpoints, each with the inputs that its moves are predicted from, (columns, rows).
+
+    A setpoint that drifts with an unlogged cause is left out for sudden moves, or it would bring that cause into them.
+    Its earlier sudden moves take its place.
+    """
+    count = len(sudden_only)
+    for places, first in ((np.flatnonzero(~sudden_only), 0), (np.flatnonzero(sudden_only), count)):
+        if len(places):
+            known = [inputs.T[count:], past_means(inputs.T[first:], edges), np.ones((1, len(inputs)))]
+            known += [past_means(moves[places], block_edges(256))] if first else []
+            yield places, np.concatenate(known, dtype=np.float32)

@@ -37,7 +37,7 @@ class Basis:
 
     @staticmethod
     def of(window: int, rows: int) -> "Basis":
-        ladder = window / 2 * 3.0 ** np.arange(10)
+        ladder = window / 2 * 2.0 ** np.arange(15)
         return Basis(tuple(edge for edge in _FAST_EDGES if edge <= window), np.r_[ladder[ladder < rows / 6], rows])
 
     def __len__(self) -> int:
@@ -50,7 +50,7 @@ class Basis:
     @property
     def first_slow(self) -> int:
         """From this filter on, a response is easily mistaken for drift, and needs evidence of its own."""
-        return self.fast_count + min(2, len(self.time_constants) - 1)
+        return self.fast_count + min(3, len(self.time_constants) - 1)
 
     def apply(self, terms: np.ndarray, features: np.ndarray, out: np.ndarray) -> None:
         """Fills `out`, (features, rows), from `terms`, (terms, rows). `features` is (2, features) of term and filter."""
@@ -122,7 +122,7 @@ class Regressors:
     """How many of the inputs are not factors."""
     basis: Basis
     nuisance: np.ndarray
-    """(columns, rows): a constant, and the time of day."""
+    """(columns, rows): a constant, the time of day, and the slow lags' initial states."""
     scored: np.ndarray
     """The rows whose innovations count."""
     instruments: np.ndarray

@@ -14,6 +14,7 @@ from trimtab.plant.models.indicators import choose_indicators
 from trimtab.plant.models.outputs import Outputs
 from trimtab.plant.models.selection import Fit, finish, improve
 from trimtab.plant.models.signals import Inputs, Signals
+from trimtab.plant.models.stores import store_lag
 from trimtab.search.budget import Budget
 
 _WINDOWS = (32, 16, 8, 4)
@@ -41,8 +42,7 @@ class Identified:
 
     def regressors(self, data: Dataset) -> Regressors:
         """For any rows of the same log."""
-        known = _regressors(data, self.dynamics.inputs, self.basis)
-        known = replace(known, instruments=self.habits.instruments(data, known.inputs, self.basis))
+        known = _with_instruments(_regressors(data, self.dynamics.inputs, self.basis), data, self.habits)
         return _with_factors(known, self.dynamics.inputs_of(data.values)[:, known.logged :])
 
 
@@ -53,7 +53,8 @@ def identify(data: Dataset, outputs: Outputs, whole: Budget) -> Identified:
     inputs, basis = Inputs.of(data), Basis.of(window, len(data))
     known, primary = _regressors(data, inputs, basis), len(outputs.measured)
     habits, signals = Habits.of(data, known.inputs), _signals(data, outputs, known, budget)
-    known = replace(known, instruments=habits.instruments(data, known.inputs, basis))
+    lags = [store_lag(values, known) for values in signals(data.values).T]
+    known = _with_instruments(known, data, habits)
     limited = {s for output in range(len(data.spec.outputs)) for s in outputs.signals_of(output, signals) if output}
     limited |= set(
         outputs.signals_of(0, signals) if data.spec.objective in data.spec.limits or len(outputs.sources[0]) > 1 else []
@@ -62,7 +63,9 @@ def identify(data: Dataset, outputs: Outputs, whole: Budget) -> Identified:
 
     def start(place: int) -> tuple[list[float], Fit]:
         whole.check()
-        return _start(data, signals, place, known, budget, may_transform=place in limited or place >= primary)
+        return _start(
+            data, signals, place, known, budget, lags[place], may_transform=place in limited or place >= primary
+        )
 
     def complete(place: int) -> Fit:
         whole.check()
@@ -99,9 +102,20 @@ def _refined(fit: Fit, known: Regressors, rounds: int, budget: Budget) -> Fit:
 def _regressors(data: Dataset, layout: Inputs, basis: Basis) -> Regressors:
     days = len(data) * data.spec.period.total_seconds() / 86_400
     daily = harmonics(data.time_of_day, min(_HARMONICS, len(np.unique(data.time_of_day[:1000])) // 4) * (days > 3))
-    inputs, nuisance = layout(data.values), np.c_[np.ones(len(data), np.float32), daily].T
+    # The slow lags' states before the first row are unknown, and die away like this.
+    starts = np.exp(-np.arange(len(data))[:, None] / basis.time_constants[2::2])
+    inputs, nuisance = layout(data.values), np.c_[np.ones(len(data)), daily, starts].T
     scored = data.with_history(basis.edges[-1])
     return Regressors(inputs, len(data.spec.actions), len(layout), basis, nuisance, scored, inputs)
+
+
+def _with_instruments(known: Regressors, data: Dataset, habits: Habits) -> Regressors:
+    """A setpoint that may follow an unlogged cause is replaced by its instrument outright. Its sudden moves are a weak
+    instrument for its slower effects, and two-stage least squares would then lean towards the plain correlation.
+    """
+    instruments, replaced = habits.instruments(data, known.inputs, known.basis), np.zeros(known.logged, bool)
+    replaced[: known.setpoints] = habits.sudden_only
+    return replace(known, inputs=np.where(replaced, instruments, known.inputs), instruments=instruments)
 
 
 def _signals(data: Dataset, outputs: Outputs, known: Regressors, budget: Budget) -> Signals:
@@ -119,20 +133,23 @@ def _signals(data: Dataset, outputs: Outputs, known: Regressors, budget: Budget)
 
 
 def _start(
-    data: Dataset, signals: Signals, place: int, known: Regressors, budget: Budget, may_transform: bool
+    data: Dataset, signals: Signals, place: int, known: Regressors, budget: Budget, lag: int | None, may_transform: bool
 ) -> tuple[list[float], Fit]:
-    """A signal's transform and first equation. The transform with the higher likelihood wins (Box and Cox 1964)."""
+    """A signal's transform and first equation. The transform with the higher likelihood wins (Box and Cox 1964).
+
+    `lag` is its `store_lag`.
+    """
     values, column = data.values @ signals.loadings[:, place], signals.columns[place]
 
     def fitted(signal: np.ndarray) -> tuple[Fit, float]:
-        fit = _refined(improve(Fit.blank(signal), known), known, 2, budget)
+        fit = _refined(improve(Fit.blank(signal, lag), known), known, 2, budget)
         return fit, -np.log(autoregression_of(fit.disturbance, known.scored)[1]) / 2
 
     plain, plain_likelihood = fitted(values)
     centre, spread = (data.profile.centre[column], data.profile.spread[column]) if column >= 0 else (0, 1)
     median, lowest = centre + spread * np.quantile(values, [0.5, 0.01])
     positive = np.ptp(values) and spread > _LEAST_VARIATION * median > 0 and lowest > -0.1 * median
-    if not (may_transform and positive) or budget.spent:
+    if lag or not (may_transform and positive) or budget.spent:
         return [0, 0, 0, 1], plain
     # Below `scale`, the transform is a straight line. A column that reaches zero needs that to start higher.
     scale = max(median / 8, median / 2 - 2 * lowest)

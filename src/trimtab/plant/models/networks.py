@@ -20,8 +20,8 @@ from trimtab.plant.models.regression import standard_scores
 from trimtab.search.budget import Budget
 
 MEMBERS = 4
-HIDDEN = (64, 64, 64)
-EPOCHS, MOST_UPDATES = 40, 6_000
+HIDDEN = (96, 96, 96)
+EPOCHS, MOST_UPDATES = 60, 10_000
 WORTH_KEEPING = 0.2
 """The share of a signal's unexplained variance that a network must explain, on rows that it has not seen."""
 _NEGLIGIBLE = 0.05
@@ -86,15 +86,16 @@ class _Examples:
         of_setpoints = np.tile(np.arange(inputs.shape[1]) < known.setpoints, len(edges) - 1)
         return _Examples(features, targets, scales, carried, rows, edges, of_setpoints)
 
+    def errors(self, member: MLP, rows: np.ndarray, shown: np.ndarray | bool = True) -> np.ndarray:
+        return self.targets[rows] - member(self.features[rows] * shown)[:, : self.targets.shape[1]]
+
     def squared_errors(self, member: MLP, rows: np.ndarray) -> np.ndarray:
         """(3, rows, signals): with no network, with one that is not told the setpoints, and with one that is."""
-        count = self.targets.shape[1]
-
-        def errors(at: np.ndarray) -> np.ndarray:
-            blind, told = (member(self.features[at] * shown)[:, :count] for shown in (~self.of_setpoints, 1))
-            return self.targets[at] - np.array([0 * told, blind, told])
-
-        return (errors(rows) - self.carried * errors(rows - _LAG)) ** 2
+        earlier, later = (
+            np.array([self.targets[at], self.errors(member, at, ~self.of_setpoints), self.errors(member, at)])
+            for at in (rows - _LAG, rows)
+        )
+        return (later - self.carried * earlier) ** 2
 
     def fit(self, rows: list[np.ndarray], updates: float, rng: np.random.Generator, budget: Budget) -> list[MLP]:
         """One network for each set of rows."""
@@ -122,20 +123,23 @@ def with_networks(
     """The model with an ensemble for its first `count` signals, if that is `required` or pays in a short trial."""
     examples = _Examples.of(model, count)
     fold, updates = examples.rows // _STRETCH % _FOLDS, min(EPOCHS * len(examples.rows) / (2 * _PAIRS), MOST_UPDATES)
-    if not required and not _pays(examples, fold, updates / 6, rng, budget):
+    folds = [examples.rows[fold != place] for place in range(MEMBERS)]
+    tested = [examples.rows[fold == place] for place in range(_THREADS)]
+    trial = examples.fit(folds[:_THREADS], updates / 8, rng, budget) if fold.max() == _FOLDS - 1 else []
+    if not (required or (trial and _pays(examples, trial, tested))):
         return model
-    members = examples.fit([examples.rows[fold != place] for place in range(MEMBERS)], updates, rng, budget)
-    return _attached(model, examples, members)
+    if trial:  # what looked like drift was in part an effect that the linear equations missed
+        earlier, later = (
+            np.concatenate([examples.errors(member, rows - lag) for member, rows in zip(trial, tested, strict=True)])
+            for lag in (_LAG, 0)
+        )
+        examples = replace(examples, carried=((earlier * later).mean(axis=0) / (later**2).mean(axis=0)).clip(0, 1))
+    return _attached(model, examples, examples.fit(folds, updates, rng, budget))
 
 
-def _pays(examples: _Examples, fold: np.ndarray, updates: float, rng: np.random.Generator, budget: Budget) -> bool:
+def _pays(examples: _Examples, members: list[MLP], tested: list[np.ndarray]) -> bool:
     """Whether networks explain more of what the setpoints do. Explaining more of the disturbances changes no advice."""
-    if fold.max() < _FOLDS - 1:
-        return False
-    members = examples.fit([examples.rows[fold != place] for place in range(2)], updates, rng, budget)
-    squares = np.concatenate(
-        [examples.squared_errors(m, examples.rows[fold == p]) for p, m in enumerate(members)], axis=1
-    )
+    squares = np.concatenate([examples.squared_errors(*each) for each in zip(members, tested, strict=True)], axis=1)
     before, after = np.where(squares[0].sum(axis=0) < squares[1].sum(axis=0), *squares[:2]), squares[2]
     explained = 1 - after.mean(axis=0) / before.mean(axis=0)
     better = (explained > WORTH_KEEPING) & (explained * examples.scales**2 > _NEGLIGIBLE**2)

@@ -1,6 +1,6 @@
 """Bayesian linear regression in which the data choose the prior: automatic relevance determination (MacKay 1992)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -127,6 +127,23 @@ def learn_prior(moments: Moments, start: Posterior, groupings: list[np.ndarray],
         prior[:count] *= ((used + 0.1) / (determined + 0.1)).clip(0.01, 100)[labels]
         posterior = Posterior.of(moments, prior, posterior.noise)
     return posterior
+
+
+def backward_elimination(posterior: Posterior, groups: np.ndarray, needed: np.ndarray) -> np.ndarray:
+    """Which of the first weights remain once each group whose log Bayes factor is under `needed` is set to zero.
+
+    The weakest goes first, and the rest are judged without it. Otherwise two that stand in for each other would both go.
+    """
+    members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
+    margins, kept = [posterior.log_bayes_factor(own) - needed[own[0]] for own in members], np.ones(len(groups), bool)
+    working = replace(posterior, mean=posterior.mean.copy(), covariance=posterior.covariance.copy())
+    for margin, own in sorted(zip(margins, members, strict=True), key=lambda each: each[0]):
+        if margin < 0 and working.log_bayes_factor(own) < needed[own[0]]:
+            kept[own], cross = False, working.covariance[own]
+            gain = np.linalg.solve(cross[:, own] + np.diag(1e-9 * posterior.prior[own]), cross)
+            working.mean[:] -= working.mean[own] @ gain
+            working.covariance[:] -= cross.T @ gain
+    return kept
 
 
 def standard_scores(products: np.ndarray, blocks: int = 64) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from trimtab.plant.models.dynamics import products
 from trimtab.plant.models.equation import NUISANCE_PRIOR, Equation, Regressors, autoregression_of, whitened
-from trimtab.plant.models.regression import Moments, Posterior, learn_prior
+from trimtab.plant.models.regression import Moments, Posterior, backward_elimination, learn_prior
 
 FALSE_INCLUSIONS = 0.05
 """The prior odds that any one of a family of optional terms is real."""
@@ -20,6 +20,8 @@ _UNKNOWN_SHARE = 0.15
 """The prior standard deviation of later effects that were not found, as a share of a setpoint's known effect."""
 _UNKNOWN_CURVATURE = 0.05
 """Likewise for its square."""
+
+_NOTABLE = 0.05
 
 Pair = tuple[int, int]
 Priors = dict[tuple[Pair, int], float]
@@ -35,12 +37,16 @@ class Fit:
     disturbance: np.ndarray
     innovations: np.ndarray
     """0 in the rows that are not scored."""
+    store_lag: int | None = None
+    """For a store, the one slow filter that it may use."""
 
     @staticmethod
-    def blank(signal: np.ndarray) -> "Fit":
+    def blank(signal: np.ndarray, store_lag: int | None) -> "Fit":
         """With no terms, the autoregression takes every slow movement for drift, which is the cautious start."""
         empty, start = np.zeros((2, 0), int), Posterior(np.zeros(0), np.zeros(0), np.zeros((0, 0)), 1.0)
-        return Fit(Equation(empty, np.zeros(0), empty, np.zeros(0), start), signal, signal - signal.mean(), signal)
+        return Fit(
+            Equation(empty, np.zeros(0), empty, np.zeros(0), start), signal, signal - signal.mean(), signal, store_lag
+        )
 
     @property
     def priors(self) -> Priors:
@@ -53,23 +59,25 @@ def improve(fit: Fit, known: Regressors) -> Fit:
     """Tries further terms and time scales beside the present ones, and keeps those that have evidence."""
     present, basis, may_use = fit.priors, known.basis, np.ptp(known.inputs, axis=0) > 0
     linear = [(place, known.one) for place in np.flatnonzero(may_use[: known.logged]).tolist()]
+    quick, stored = basis.fast_count if fit.store_lag else basis.first_slow, {}
+    if fit.store_lag:
+        stored = {
+            (pair, fit.store_lag): (0.1 * basis.time_constants[fit.store_lag - basis.fast_count]) ** 2
+            for pair in linear
+        }
     if not present:
-        return _solved(fit, known, dict.fromkeys(product(linear, range(basis.first_slow)), 0.05), select=True)
+        return _solved(fit, known, dict.fromkeys(product(linear, range(quick)), 0.05) | stored, select=True)
     used = dict.fromkeys(pair for pair, _ in present)
     new = _screen(fit, known, may_use, set(used))
-    tried = {(pair, place): 0.002 for pair in new for place in range(basis.first_slow)}
-    tried |= {(pair, place): 0.002 for pair in linear if pair not in used for place in _coarse(basis.first_slow)}
+    tried = {(pair, place): 0.002 for pair in new for place in range(quick)}
+    tried |= {(pair, place): 0.002 for pair in linear if pair not in used for place in range(0, quick, 3)}
     slow = [pair for pair in dict.fromkeys([*linear, *used]) if pair[1] in (known.one, pair[0])]
     # A slower lag varies less, so it needs a larger weight to matter as much.
     ages = basis.time_constants[basis.first_slow - basis.fast_count :] / basis.edges[-1]
-    for pair in slow:  # only a linear term may integrate
+    for pair in [] if fit.store_lag else slow:  # only a linear term may integrate
         lags = ages if pair[1] == known.one else ages[:-1]
         tried |= {(pair, basis.first_slow + place): 0.02 * age for place, age in enumerate(lags)}
-    return _solved(fit, known, tried | present, select=True)
-
-
-def _coarse(count: int) -> range:
-    return range(0, count, 3)
+    return _solved(fit, known, tried | stored | present, select=True)
 
 
 def finish(fit: Fit, known: Regressors, risky: np.ndarray) -> Fit:
@@ -78,22 +86,32 @@ def finish(fit: Fit, known: Regressors, risky: np.ndarray) -> Fit:
     A setpoint with no effect so far gets one only if it is flagged as `risky`: an unproved effect on a limit must not be
     ruled out, and one on the objective must not be chased.
     """
+    if fit.store_lag:
+        return _solved(fit, known, fit.priors)
     priors, basis, equation = fit.priors, known.basis, fit.equation
-    gains = equation.by_filter(equation.weights, basis)[: basis.first_slow].sum(axis=0)
-    slopes = dict(zip(map(tuple, equation.pairs.T.tolist()), np.abs(gains).tolist(), strict=True))
-    lags = range(min(3, basis.fast_count - 1), basis.first_slow)
-    slow = range(basis.first_slow, len(basis) - 1)
+    weights = dict(
+        zip(map(tuple, equation.pairs.T.tolist()), equation.by_filter(equation.weights, basis).T, strict=True)
+    )
+    lags, slow = range(min(3, basis.fast_count - 1), basis.first_slow), range(basis.first_slow, len(basis) - 1)
+
+    def allow(pair: Pair, filters: range, deviation: float) -> None:
+        for each in filters:
+            priors[pair, each] = max(priors.get((pair, each), 1e-12), deviation**2 / len(filters))
+
     for place in np.flatnonzero(risky | equation.setpoints_in(known.setpoints)).tolist():
-        linear, square = (place, known.one), (place, place)
-        if linear in slopes or not risky[place]:
-            slope = slopes.get(linear, 0.05)
-            floors = [(linear, filters, _UNKNOWN_SHARE * slope) for filters in (lags, slow)]
+        if (linear := (place, known.one)) in weights or not risky[place]:
+            slope = abs(weights[linear][: basis.first_slow].sum()) if linear in weights else _UNKNOWN_CURVATURE
+            allow(linear, lags, _UNKNOWN_SHARE * slope)
+            allow(linear, slow, _UNKNOWN_SHARE * slope)
         else:
-            slope, floors = _UNKNOWN_SLOPE, [(linear, lags, _UNKNOWN_SLOPE)]
-        floors += [(square, lags, _UNKNOWN_CURVATURE * slope)] * (not known.switches[place])
-        for pair, filters, deviation in floors:
-            for each in filters:
-                priors[pair, each] = max(priors.get((pair, each), 1e-12), deviation**2 / len(filters))
+            allow(linear, lags, slope := _UNKNOWN_SLOPE)
+        if not known.switches[place]:
+            allow((place, place), lags, _UNKNOWN_CURVATURE * slope)
+    # A time constant between two of the basis needs both, so a response that is found goes on into the next lag.
+    for pair, own in weights.items():
+        for each in slow:
+            if abs(own[each - 1]) > _NOTABLE:
+                allow(pair, range(each, each + 1), abs(own[each - 1]) / 2)
     return _solved(fit, known, priors)
 
 
@@ -117,7 +135,7 @@ def _solved(fit: Fit, known: Regressors, priors: Priors, select: bool = False) -
         equation, columns = _pruned(equation, moments, known)
     weights, disturbance = np.zeros(len(prior)), fit.signal - equation.response(known)
     weights[columns] = equation.posterior.mean
-    return Fit(equation, fit.signal, disturbance - disturbance.mean(), regression.errors(weights))
+    return Fit(equation, fit.signal, disturbance - disturbance.mean(), regression.errors(weights), fit.store_lag)
 
 
 def _drift(fit: Fit, known: Regressors) -> np.ndarray:
@@ -126,11 +144,10 @@ def _drift(fit: Fit, known: Regressors) -> np.ndarray:
     """
     equation = fit.equation
     slow = equation.features[1] >= known.basis.first_slow
-    if not np.isin(equation.pairs[:, equation.features[0, slow]], known.instrumented).any():
+    if fit.store_lag or not np.isin(equation.pairs[:, equation.features[0, slow]], known.instrumented).any():
         return fit.disturbance
     drift = fit.disturbance + equation.response(known, equation.weights * slow)
-    # No drift is nine tenths a lag of the setpoints by chance. That is a store, and its time constant matters.
-    return drift - drift.mean() if drift.var() < 10 * fit.disturbance.var() else fit.disturbance
+    return drift - drift.mean()
 
 
 def _pruned(equation: Equation, moments: Moments, known: Regressors) -> tuple[Equation, np.ndarray]:
@@ -144,7 +161,7 @@ def _pruned(equation: Equation, moments: Moments, known: Regressors) -> tuple[Eq
             break
         (term, place), subset = equation.features, moments.taking(columns)
         slow = place >= known.basis.first_slow
-        groups = 2 * term + slow
+        groups = 3 * term + slow + (place == len(known.basis) - 1)  # fast, slow or integrating
         groupings = [
             groups,
             np.where(slow, len(known.basis) + np.arange(len(term)), place),
@@ -153,11 +170,9 @@ def _pruned(equation: Equation, moments: Moments, known: Regressors) -> tuple[Eq
         ]
         start = Posterior.of(subset, equation.posterior.prior, equation.posterior.noise)
         posterior = learn_prior(subset, start, groupings, steps)
-        kept = np.zeros(len(term), bool)
-        for group in np.unique(groups):
-            members, linear = np.flatnonzero(groups == group), equation.pairs[1, group // 2] == known.one
-            needed = slow_odds if group % 2 else max(1, np.log(logged)) if linear else product_odds
-            kept[members] = posterior.log_bayes_factor(members) > strictness * needed - 0.5 * (1 - strictness)
+        needed = np.where(equation.pairs[1, term] == known.one, max(1, np.log(logged)), product_odds)
+        needed = strictness * np.where(slow, slow_odds, needed) - 0.5 * (1 - strictness)
+        kept = backward_elimination(posterior, groups, needed)
         columns = columns[np.r_[np.flatnonzero(kept), len(term) : len(columns)]]
         equation = replace(equation, posterior=posterior).keeping(np.flatnonzero(kept))
     posterior = Posterior.of(moments.taking(columns), equation.posterior.prior, equation.posterior.noise)

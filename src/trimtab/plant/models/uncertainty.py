@@ -7,11 +7,11 @@ import numpy as np
 from trimtab.plant.models.dynamics import Dynamics
 from trimtab.plant.models.equation import Basis, Equation
 from trimtab.plant.models.identification import weight_table, with_weights
+from trimtab.plant.models.stores import STORE_GAIN
 
 DRAWS = 128
+SLOW_ERROR = 0.08
 _FAST_ERROR_ROWS = 3.0
-STORE_GAIN = 10
-"""A signal is a store if holding a setpoint one standard deviation off would move it by this many of its own."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,10 @@ class Uncertain:
         ]
         errors = weight_table(equations, [np.stack([h, -h], axis=1).reshape(DRAWS, -1) for h in halves], basis)
         fast, slow = errors[:, : basis.fast_count].sum(axis=1, keepdims=True), errors[:, basis.fast_count :]
+        # A few fixed lags only approximate a slow response, however sure their weights are.
+        half = SLOW_ERROR * rng.standard_normal((DRAWS // 2, 1, 1, *dynamics.slow.shape[1:]), np.float32)
+        beyond_window = dynamics.slow * (dynamics.time_constants > dynamics.window)[:, None, None]
+        slow += np.concatenate([half, -half], axis=1).reshape(DRAWS, 1, *dynamics.slow.shape[1:]) * beyond_window
         return Uncertain(dynamics, np.concatenate([fast, dynamics.slow + slow], axis=1))
 
     @property
@@ -44,15 +48,15 @@ class Uncertain:
     def stores(self, setpoints: int) -> np.ndarray:
         """(setpoints, signals): where a setpoint fills or drains a store."""
         gains = self.dynamics.linear_terms(setpoints) @ self.lags[:, 1:].sum(axis=1)
-        return np.abs(gains.mean(axis=0)) - 2 * gains.std(axis=0) > STORE_GAIN
+        return np.abs(gains.mean(axis=0)) > np.maximum(STORE_GAIN, 3 * gains.std(axis=0))
 
     def settling(self, setpoints: int) -> np.ndarray:
-        """(time constants, 1): the lags that settle after a lasting change.
+        """(time constants, signals): the lags that settle after a lasting change.
 
-        A store cannot go on filling or draining, so its time constants never do, in any signal.
+        A store cannot go on filling or draining. So a slow lag does not settle if it is mostly driven by the setpoints
+        that feed one, in the store itself or in a signal that follows its level.
         """
-        stores = self.stores(setpoints).any(axis=0)
-        gains = np.abs(self.lags.mean(axis=0)[:, self.dynamics.pairs[0] < setpoints][..., stores]).max(
-            axis=(1, 2), initial=0
-        )
-        return (np.maximum.accumulate(gains) < STORE_GAIN / 4)[:, None]
+        weights, first = np.abs(self.lags.mean(axis=0)), self.dynamics.pairs[0]
+        feeding = np.isin(first, np.flatnonzero(self.stores(setpoints).any(axis=1)))
+        stored = weights[:, feeding].sum(axis=1) > weights[:, (first < setpoints) & ~feeding].sum(axis=1)
+        return ~(stored & (self.time_constants > self.dynamics.window)[:, None])

@@ -210,7 +210,10 @@ class PolicyOptimiser:
         return setpoints, path, states, activations
 
     def _loss(self, network: MLP, progress: Progress, batch: Batch, margins: Array) -> tuple[Array, Any]:
-        problem, past, scored = self.problem, self._past, slice(-self.problem.scored_rows, None)
+        # A store pays once for being run down, so with one only the later rows are costed.
+        problem, past = self.problem, self._past
+        costed = problem.scored_rows if problem.stores else self._decisions * self._stride
+        scored = slice(-costed, None)
         dynamics, count, sizes = problem.dynamics, problem.setpoints, problem.effect_sizes
         setpoints, path, states, activations = self._simulate(
             replace(self.start, network=network), batch, progress.states
@@ -222,7 +225,7 @@ class PolicyOptimiser:
         signals = members.mean(axis=0) + deviation * residuals + path.sum(axis=2)
 
         change = (dynamics.terms(inputs[:, scored]) - dynamics.terms(batch.inputs[:, scored])).mean(axis=1)
-        window = slice(1 - dynamics.window - problem.scored_rows, None)
+        window = slice(1 - dynamics.window - costed, None)
         after, before = (dynamics.linear_response(each[:, window]).mean(axis=1) for each in (whole, batch.inputs))
         owed = problem.outstanding(change, after - before, path[:, scored].mean(axis=1))
 
@@ -247,7 +250,7 @@ class PolicyOptimiser:
         counted, penalised = batch.sound * late, batch.sound * (late | ~_LASTING[:, None])
         for limit, multiplier, margin in zip(problem.limits, progress.multipliers, margins, strict=True):
             excess, width = limit.excess(outputs) + margin, self._softness[limit.output] / limit.rows**0.5
-            rates.append(((excess > 0) * counted).sum() / (counted.sum() + 1))
+            rates.append((jax.nn.sigmoid(excess / width) * counted).sum() / (counted.sum() + 1))
             hinges = jax.nn.softplus(excess / width) + 3 * jax.nn.softplus((excess - RISK_SHARE * limit.worst) / width)
             loss += limit.binds * multiplier * width / sizes[limit.output] * (hinges * penalised).mean()
         return loss, (cost, jnp.array(rates), states)

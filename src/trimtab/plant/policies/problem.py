@@ -33,17 +33,26 @@ class ControlProblem:
     data: Dataset
     outputs: Outputs
     constraints: Constraints
+    support: Support
     limits: list[ScaledLimit]
     """The spec's, and then those of the stores."""
 
     @staticmethod
     def of(
-        plant: Uncertain, data: Dataset, outputs: Outputs, held: list[str], limits: list[ScaledLimit]
+        plant: Uncertain, data: Dataset, outputs: Outputs, unproved: np.ndarray, limits: list[ScaledLimit]
     ) -> "ControlProblem":
-        """The setpoints in `held` never move."""
-        problem = ControlProblem(
-            plant, data, outputs, Constraints.of(data.spec, data.profile, held, scaled=True), limits
-        )
+        """The `unproved` setpoints are not optimised. Those that operators move with the disturbances go on doing so,
+        since holding them would take the plant where the log has never been. The rest are held.
+        """
+        known = np.c_[np.ones(len(data), np.float32), plant.dynamics.inputs(data.values)[:, len(unproved) :]]
+        usual = np.linalg.lstsq(known, data.setpoints, rcond=1e-4)[0]
+        own = data.setpoints - known @ usual
+        follows = own.var(axis=0) < data.setpoints.var(axis=0) / 2
+        held = [name for name, still in zip(data.spec.actions, unproved & ~follows, strict=True) if still]
+        constraints = Constraints.of(data.spec, data.profile, held, scaled=True)
+        reach = _REACH * np.quantile(own, [0.003, 0.997], axis=0) * ~unproved
+        support = Support(usual, reach.astype(np.float32), constraints.visited.astype(np.float32))
+        problem = ControlProblem(plant, data, outputs, constraints, support, limits)
         return replace(problem, limits=[*map(problem._waived_if_unmoved, limits), *problem._store_limits()])
 
     @property
@@ -69,14 +78,6 @@ class ControlProblem:
     @cached_property
     def feeding_stores(self) -> np.ndarray:
         return np.flatnonzero(self.plant.stores(self.setpoints).any(axis=1))
-
-    @cached_property
-    def support(self) -> Support:
-        count, inputs = self.setpoints, self.inputs[:, : len(self.dynamics.inputs)]
-        known = np.c_[np.ones(len(inputs), np.float32), inputs[:, count:]]
-        usual = np.linalg.lstsq(known, inputs[:, :count], rcond=1e-4)[0]
-        reach = _REACH * np.quantile(inputs[:, :count] - known @ usual, [0.003, 0.997], axis=0)
-        return Support(usual, reach.astype(np.float32), self.constraints.visited.astype(np.float32))
 
     def outputs_of(self, inputs: Array, signals: Array) -> Array:
         return self.outputs(self.dynamics.inputs, self.dynamics.signals, inputs, signals)
@@ -114,7 +115,7 @@ class ControlProblem:
     @cached_property
     def settled_gains(self) -> np.ndarray:
         """(draws, terms, signals): what a lasting change of each term brings about."""
-        return self.dynamics.fast.sum(axis=0) + (self.plant.lags * self.plant.settling(self.setpoints)[..., None]).sum(
+        return self.dynamics.fast.sum(axis=0) + (self.plant.lags * self.plant.settling(self.setpoints)[:, None]).sum(
             axis=1
         )
 
@@ -167,7 +168,7 @@ class ControlProblem:
 
     def _waived_if_unmoved(self, limit: ScaledLimit) -> ScaledLimit:
         """A limit rules nothing out if the setpoints surely do next to nothing to it, unless it asks for less risk."""
-        gains = self.plant.linear_gains(self.setpoints)[:, self.constraints.step > 0][
+        gains = self.plant.linear_gains(self.setpoints)[:, self.support.reach.any(axis=0)][
             ..., self.signals_of(limit.output)
         ]
         largest = (np.abs(gains.mean(axis=0)) + 2 * gains.std(axis=0)).max(initial=0)

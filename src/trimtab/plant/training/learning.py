@@ -1,6 +1,7 @@
 """Training from top to bottom: fit a model, test it, fit a policy, evaluate that, and decide.
 
-Every choice is made on the earlier rows. The held-out rows only test the one model and the one policy that result.
+Every choice is made on the earlier rows. The held-out rows only pass or fail the one model and the policy that result.
+If the policy fails on a limit, a more cautious one is tested, which knows nothing of those rows either.
 """
 
 from dataclasses import dataclass, replace
@@ -36,7 +37,16 @@ class Tested:
     calibrations: list[Calibration]
     misleading: np.ndarray
     """(setpoints, signals): where an apparent effect may be only the operators' reaction."""
-    held: list[str]
+    unproved: np.ndarray
+    """Which setpoints have no effect that can be relied on."""
+
+    @property
+    def held(self) -> list[str]:
+        return [
+            name
+            for name, step in zip(self.fitted.data.spec.actions, self.fitted.constraints.step, strict=True)
+            if not step
+        ]
 
 
 @dataclass(frozen=True)
@@ -63,10 +73,11 @@ def learn(
             return Learned(obstacle, tested)
 
         log.info("Learning a policy")
-        candidate = method.fit(tested.fitted, for_policy, budget.share(0.8), start)
-
-        log.info("Evaluating it on the held-out rows")
-        evaluation = evaluate(tested.corrected, candidate.policy, budget, data.split)
+        for candidate in method.candidates(tested.fitted, for_policy, budget.share(0.8), start):
+            log.info("Evaluating it on the held-out rows")
+            evaluation = evaluate(tested.corrected, candidate.policy, budget, data.split).capped(candidate.in_training)
+            if evaluation.keeps(tested.corrected.limits):
+                break
     except TimeoutError:
         return Learned(NO_TIME, tested)
     if not evaluation.keeps(tested.corrected.limits):
@@ -83,13 +94,15 @@ def _test(model: Identified, data: Dataset, outputs: Outputs, rng: np.random.Gen
     plant = Uncertain.of(model.dynamics, [fit.equation for fit in model.fits], model.basis, rng)
     disturbances = np.array([fit.disturbance for fit in model.fits])
     gains = plant.linear_gains(len(data.spec.actions))
-    misleading = misleading_effects(model.habits, earlier, model.known.inputs, disturbances, gains)
+    misleading = misleading_effects(model.habits, earlier, model.dynamics.inputs(earlier.values), disturbances, gains)
     at_stake = [0, *(limit.output for limit in limits if limit.operators_rate)]
     doubted = misleading[:, [s for output in at_stake for s in outputs.signals_of(output, signals)]].any(axis=1)
-    held = [name for name, moves in zip(data.spec.actions, model.active & ~doubted, strict=True) if not moves]
-    fitted = ControlProblem.of(plant, earlier, outputs, held, limits)
+    unproved = ~model.active | doubted
+    fitted = ControlProblem.of(plant, earlier, outputs, unproved, limits)
     validated = validate(model, data, len(outputs.measured), rng, budget)
-    return Tested(fitted, replace(fitted, plant=validated.plant, data=data), validated.calibrations, misleading, held)
+    return Tested(
+        fitted, replace(fitted, plant=validated.plant, data=data), validated.calibrations, misleading, unproved
+    )
 
 
 def _obstacle(tested: Tested) -> str | None:
@@ -104,7 +117,7 @@ def _obstacle(tested: Tested) -> str | None:
 
     if not computed_from_setpoints(0) and not any(found.confirmed for found in calibrations(0)):
         return f"On held-out time, the setpoints were not seen to change {spec.objective} as any model predicted."
-    if len(tested.held) == problem.setpoints:
+    if tested.unproved.all():
         return "The operators' moves react to the outcome in a way that would look just like their effect."
     for limit in problem.limits[: len(spec.limits)]:
         matters = limit.operators_rate and problem.effect_sizes[limit.output] > NOTABLE_EFFECT

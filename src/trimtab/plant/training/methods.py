@@ -1,12 +1,12 @@
 """The ways to learn a policy. JAX takes a second to load, so each imports what it trains with only when it runs."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
-from trimtab.plant.evaluation.estimates import evaluate
+from trimtab.plant.evaluation.estimates import Evaluation, evaluate
 from trimtab.plant.models.identification import Identified
 from trimtab.plant.policies.bcq import BCQPolicy
 from trimtab.plant.policies.policy import Policy
@@ -14,10 +14,12 @@ from trimtab.plant.policies.problem import ControlProblem
 from trimtab.search.budget import Budget
 
 TRIES = 3
-_MARGIN_SHARE = 0.6
-"""A margin is sized to bring a policy's risk down to this share of what is allowed."""
 _NEARLY = 0.85
 """A policy that uses more of the allowed risk in the rows that it was trained on would often fail on others."""
+_MARGIN_SHARE, _CAUTIOUS_SHARE = 0.6, 0.15
+"""A margin is sized to bring a policy's risk down to this share of what is allowed."""
+_LEAST_CAUTION = 0.05
+"""In standard deviations of a limit's column."""
 _FURTHER = 0.4
 """The effort of training on from existing weights, as a share of training anew."""
 _COMPILE_SECONDS = 3.0
@@ -29,15 +31,19 @@ History = list[dict[str, float]]
 class Candidate:
     method: str
     policy: Policy
-    history: History = field(default_factory=list)
+    in_training: Evaluation | None
+    """Over the rows that it was trained on, if there was time."""
+    history: History
 
 
 class Method(Protocol):
     def model(self, linear: Identified, signals: int, rng: np.random.Generator, budget: Budget) -> Identified:
         """The model that the policy is evaluated in. Its first `signals` signals are those of the outputs."""
 
-    def fit(self, problem: ControlProblem, rng: np.random.Generator, budget: Budget, start: Policy | None) -> Candidate:
-        """`start` is an older policy of the same plant, in the same scaling."""
+    def candidates(
+        self, problem: ControlProblem, rng: np.random.Generator, budget: Budget, start: Policy | None
+    ) -> Iterator[Candidate]:
+        """A policy and then, if that is asked for, a more cautious one. `start` is an older one in the same scaling."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,9 @@ class ModelBased:
 
         return with_networks(linear, signals, rng, budget.share(0.35), required=bool(self.networks))
 
-    def fit(self, problem: ControlProblem, rng: np.random.Generator, budget: Budget, start: Policy | None) -> Candidate:
+    def candidates(
+        self, problem: ControlProblem, rng: np.random.Generator, budget: Budget, start: Policy | None
+    ) -> Iterator[Candidate]:
         _check_time(problem, budget)
         from trimtab.plant.policies.optimisation import PolicyOptimiser, untrained_policy
 
@@ -64,31 +72,33 @@ class ModelBased:
             progress = optimiser.train(progress, margins, rng, budget, effort)
             return replace(optimiser.start, network=progress.network)
 
-        return Candidate(
-            "ensemble" if problem.dynamics.ensemble else "response", _within_limits(problem, train, budget)
-        )
+        for policy, found in _within_limits(problem, train, budget):
+            yield Candidate("ensemble" if problem.dynamics.ensemble else "response", policy, found, [])
 
 
 class ConstrainedBCQ:
     def model(self, linear: Identified, signals: int, rng: np.random.Generator, budget: Budget) -> Identified:
-        return ModelBased(None).model(linear, signals, rng, budget)
+        return ModelBased(networks=None).model(linear, signals, rng, budget)
 
-    def fit(self, problem: ControlProblem, rng: np.random.Generator, budget: Budget, start: Policy | None) -> Candidate:
+    def candidates(
+        self, problem: ControlProblem, rng: np.random.Generator, budget: Budget, start: Policy | None
+    ) -> Iterator[Candidate]:
         _check_time(problem, budget)
         from trimtab.plant.policies.bcq_training import fit_bcq, untrained_bcq
 
         data, count, history = problem.data, len(problem.data.spec.limits), History()
-        policy = start if isinstance(start, BCQPolicy) else untrained_bcq(data, problem.dynamics.window, rng)
+        newest = start if isinstance(start, BCQPolicy) else untrained_bcq(data, problem.dynamics.window, rng)
 
         def train(margins: np.ndarray, effort: float) -> Policy:
-            nonlocal policy, history
-            # BCQ keeps a rate past a moved limit, not a distance from it, and so falls back further than it is told.
+            nonlocal newest, history
             effort = _FURTHER if isinstance(start, BCQPolicy) else effort
-            policy, curves = fit_bcq(policy, data, problem.limits[:count], margins[:count] / 2, rng, budget, effort)
+            # BCQ keeps a rate past a moved limit, not a distance from it, and so falls back further than it is told.
+            newest, curves = fit_bcq(newest, data, problem.limits[:count], margins[:count] / 2, rng, budget, effort)
             history = history or curves
-            return policy
+            return newest
 
-        return Candidate("bcq", _within_limits(problem, train, budget), history)
+        for policy, found in _within_limits(problem, train, budget):
+            yield Candidate("bcq", policy, found, history)
 
 
 METHODS: dict[str, Method] = {
@@ -104,17 +114,24 @@ def _check_time(problem: ControlProblem, budget: Budget) -> None:
         raise TimeoutError
 
 
-def _within_limits(problem: ControlProblem, train: Callable[[np.ndarray, float], Policy], budget: Budget) -> Policy:
+def _within_limits(
+    problem: ControlProblem, train: Callable[[np.ndarray, float], Policy], budget: Budget
+) -> Iterator[tuple[Policy, Evaluation | None]]:
     """A policy that a simulation finds too near a limit is trained on, with the limit moved in by the shortfall."""
-    margins = np.zeros(len(problem.limits), np.float32)
-    policy = train(margins, 1)
-    for _ in range(TRIES - 1 if any(limit.binds for limit in problem.limits) else 0):
+
+    def tried(margins: np.ndarray, effort: float) -> tuple[Policy, Evaluation | None]:
+        policy = train(margins, effort)
         try:
-            found = evaluate(problem, policy, budget)
+            return policy, evaluate(problem, policy, budget)
         except TimeoutError:
-            break
-        if not found.shortfalls(problem.limits, _NEARLY).any():
-            break
-        margins = margins + found.shortfalls(problem.limits, _MARGIN_SHARE).clip(max=1)
-        policy = train(margins, _FURTHER)
-    return policy
+            return policy, None
+
+    margins = np.zeros(len(problem.limits), np.float32)
+    policy, found = tried(margins, 1)
+    for _ in range(TRIES - 1):
+        if found and found.shortfalls(problem.limits, _NEARLY).any():
+            margins = margins + found.shortfalls(problem.limits, _MARGIN_SHARE).clip(max=1)
+            policy, found = tried(margins, _FURTHER)
+    yield policy, found
+    if found:
+        yield tried(margins + found.shortfalls(problem.limits, _CAUTIOUS_SHARE).clip(_LEAST_CAUTION, 1), _FURTHER)

@@ -83,10 +83,14 @@ def _model(data: Dataset, outputs: Outputs, learned: Learned, result: Trained, a
     count, problem = len(data.spec.actions), learned.tested.fitted if learned.tested else None
     if problem:
         dynamics, usual, stores = problem.dynamics, problem.support.usual, problem.stores
-        settling = problem.plant.settling(count)[1:, 0]
+        settling = problem.plant.settling(count)[1:]
     else:
         dynamics = Dynamics.without_effects(Inputs.of(data), Signals.plain(outputs.measured, data.values.shape[1]))
-        usual, stores, settling = np.zeros((1 + len(dynamics.inputs) - count, count), np.float32), [], np.zeros(0, bool)
+        usual, stores, settling = (
+            np.zeros((1 + len(dynamics.inputs) - count, count), np.float32),
+            [],
+            np.zeros((0, len(outputs.measured)), bool),
+        )
     about = Description(
         spec=data.spec,
         columns=outputs.formulas.columns,
