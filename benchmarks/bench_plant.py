@@ -1,66 +1,110 @@
-"""Plant advice in closed loop on the judges' plants, and the time and memory to read a 1 GB log.
+"""Plant advice in closed loop, beside a linear MPC and on changed plants.
 
-    python benchmarks/bench_plant.py SHARED PLANT[:METHOD[:SEED]] ... [large]
+    python benchmarks/bench_plant.py SHARED WORK suite|own [--log-seed N] [--fraction SHARE] [--method NAME]
+    python benchmarks/bench_plant.py SHARED WORK mpc|changed
 
-The judges need industrial-benchmark-python==2.0 (without its dependencies) for ib, and tep-studio==0.2.0 for tep.
+It needs trimtab beside the simulators that SHARED/judges/plant_judge.py lists. Logs are written once into WORK.
+`--only PLANT ...` runs some of the plants.
 """
 
-import itertools
-import resource
+import argparse
 import subprocess
 import sys
-import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from trimtab import plant
+from trimtab.plant.boiler import operation
+
+HIGHER = 1.15
 
 
-def closed_loop(shared, out, name, method="auto", seed=0):
-    from plant_judge import PLANTS, compare
-
-    log = shared / "plant" / name / "log.csv"
-    trained = plant.train(log, log.with_name("plant.toml"), out, method=method, seed=int(seed))
-    score = compare(PLANTS[name], out, log, PLANTS[name].trial_seeds)
-    print(
-        f"{name}, {trained.method}, seed {seed}: claimed {trained.gain_percent}, "
-        f"measured {score['gain_percent']:.1f}%, "
-        f"past a limit {score['advisor']['violation_rate']:.1%}, safe {score['safe']}, "
-        f"trained in {trained.seconds:.0f} s"
-    )
+def best_known(judge, suite, kind, log):
+    """The gain of the best safe setting of the plant's rule."""
+    if not kind.rule:
+        return suite.NO_GAIN
+    tuned = [type("Tuned", (kind,), {"rule": staticmethod(partial(with_setting, kind.rule, s))}) for s in kind.settings]
+    trials = [judge.judge(kind, judge.reference(each, log), log, kind.trial_seeds) for each in tuned]
+    return round(max(trial["gain_percent"] for trial in trials if trial["safe"]), 2)
 
 
-def large(out, columns=20):
-    rng, log, rows = np.random.default_rng(0), out / "log.csv", 200_000
-    values = pl.DataFrame(100 + rng.normal(size=(rows, columns)).round(4), [f"c{i}" for i in range(columns)])
-    with log.open("wb") as file:
-        for start in itertools.takewhile(lambda _: file.tell() < 1e9, itertools.count(0, rows)):
-            times = pl.Series("time", 1_600_000_000_000 + 1_000 * (start + np.arange(rows))).cast(pl.Datetime("ms"))
-            values.with_columns(times).write_csv(
-                file, include_header=not start, datetime_format="%F %T", float_precision=4
-            )
-    states = [f"c{i}" for i in range(1, columns)]
-    (spec := out / "plant.toml").write_text(
-        f'time = "time"\nperiod = "1s"\nminimize = "c1"\nstates = {states}\n'
-        f"[actions]\nc0 = {{ min = 0, max = 200, max_step = 5 }}"
-    )
-    started = time.perf_counter()
-    subprocess.run(
-        [Path(sys.executable).with_name("trimtab"), "plant", "inspect", log, "--spec", spec, "--out", out / "report"],
-        check=True,
-    )
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
-    print(
-        f"{log.stat().st_size / 1e9:.2f} GB, {columns} columns: "
-        f"{time.perf_counter() - started:.1f} s, {peak:.2f} GB at most"
-    )
+def with_setting(rule, setting, rows):
+    return rule(rows, setting)
+
+
+def closed_loop(judge, suite, options):
+    from own_plants import OWN
+
+    judge.PLANTS.update(OWN)
+    for name in options.only or (OWN if options.part == "own" else suite.BEST):
+        best = suite.BEST.get(name) or best_known(
+            judge, suite, OWN[name], suite.log_folder(name, options.work, 0) / "log.csv"
+        )
+        holds, line = suite.try_plant(
+            name, best, options.work, options.log_seed, method=options.method, fraction=options.fraction
+        )
+        print("ok   " if holds else "SHORT", line, flush=True)
+
+
+def mpc(judge, suite, options):
+    for name in options.only or ["scrubber", "reservoir", "kiln", "sewage", "coking"]:
+        folder = suite.log_folder(name, options.work, 0)
+        subprocess.run([sys.executable, options.shared / "judges/plant_mpc.py", folder, name], check=True)
+
+
+def changed(judge, suite, options):
+    """Each limit's signal is made 15% higher after training."""
+    folder, usual = suite.log_folder("scrubber", options.work, 0), judge.PLANTS["scrubber"]
+
+    class Dirtier(usual):
+        def step(self, setpoints):
+            return (row := super().step(setpoints)) | {"so2": HIGHER * row["so2"]}
+
+    plant.train(folder / "log.csv", folder / "plant.toml", options.work / "scrubber-model")
+    policy, shown = watched(options.work / "scrubber-model", "so2")
+    found = judge.judge(Dirtier, policy, folder / "log.csv", usual.trial_seeds)
+    report("scrubber, so2", *(found[who]["risk"]["so2 max"]["rate"] for who in ("advisor", "operators")), shown)
+
+    plant.demo(options.work / "boiler-model")
+    step = operation.Boiler.step
+    for name, bound in (("nox", 1000), ("steam_temperature", 550)):
+        operation.Boiler.step = lambda *given, name=name: (row := step(*given)) | {name: HIGHER * row[name]}
+        policy, shown = watched(options.work / "boiler-model", name)
+        logs = [[operation.operate(seed, 900, who)[64:] for seed in (101, 102, 103)] for who in (policy, None)]
+        report(f"boiler, {name}", *(np.mean([(log[name] > bound).mean() for log in runs]) for runs in logs), shown)
+    operation.Boiler.step = step
+
+
+def watched(model, limit):
+    """A policy, and a list that gathers the risks that it shows."""
+    advisor, shown = plant.Advisor.load(model), []
+
+    def policy(rows):
+        advice = advisor.advise(rows)
+        shown.append(advice.limits[limit].risk_percent if advice.limits else 0)
+        return advice.setpoints
+
+    return policy, shown
+
+
+def report(name, advised, operators, shown):
+    print(f"{name}: past the limit {advised:.1%}, operators {operators:.1%}, risk shown {np.mean(shown):.1f}%")
 
 
 if __name__ == "__main__":
-    sys.path.insert(0, str(Path(sys.argv[1]) / "judges"))
-    for case in sys.argv[2:]:
-        with tempfile.TemporaryDirectory() as folder:
-            large(Path(folder)) if case == "large" else closed_loop(Path(sys.argv[1]), Path(folder), *case.split(":"))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("shared", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("part", choices=["suite", "own", "mpc", "changed"])
+    parser.add_argument("--log-seed", type=int, default=0)
+    parser.add_argument("--fraction", type=float, default=1.0)
+    parser.add_argument("--method", default="auto")
+    parser.add_argument("--only", nargs="+")
+    options = parser.parse_args()
+    sys.path.insert(0, str(options.shared / "judges"))
+    import plant_judge
+    import plant_suite
+
+    {"mpc": mpc, "changed": changed}.get(options.part, closed_loop)(plant_judge, plant_suite, options)

@@ -15,16 +15,28 @@ class Building(FieldPlant):
 
     minutes, log_rows, trial_rows = 15, 11_520, 960
     knobs = {"heat": Knob(0, 200, 40, 80, 0)}
-    habits = {"heat": Trim(lambda row: row["indoor"] + (row["heat"] - 80 + 5 * (row["outdoor"] - 5)) / 25, 22, 0.6, 0.4, -14, 5, 5)}
+    habits = {
+        "heat": Trim(
+            lambda row: row["indoor"] + (row["heat"] - 80 + 5 * (row["outdoor"] - 5)) / 25, 22, 0.6, 0.4, -14, 5, 5
+        )
+    }
     disturbances, objective, limits, floors = ["outdoor", "price"], "bill", {"indoor": 24.0}, {"indoor": 20.0}
     settings = (20.3, 20.5, 20.8, 21.2)
 
     def start(self, setpoints):
-        self.indoor, self.pipes, self.weather, self.people = 22.0, 80.0, Wander(self.rng, 5, 2.5, 300), Wander(self.rng, 5, 4, 40)
+        self.indoor, self.pipes, self.weather, self.people = (
+            22.0,
+            80.0,
+            Wander(self.rng, 5, 2.5, 300),
+            Wander(self.rng, 5, 4, 40),
+        )
 
     def step(self, setpoints):
         hour = self.hour()
-        price, outdoor = 0.1 if hour < 6 else 0.35 if 17 <= hour < 21 else 0.2, self.weather() + 3 * np.sin((hour - 9) * np.pi / 12)
+        price, outdoor = (
+            0.1 if hour < 6 else 0.35 if 17 <= hour < 21 else 0.2,
+            self.weather() + 3 * np.sin((hour - 9) * np.pi / 12),
+        )
         self.pipes += (setpoints["heat"] - self.pipes) / 3
         self.indoor += ((self.pipes + self.people()) / 5 + outdoor - self.indoor) / 90
         bill = price * setpoints["heat"] * (1 + self.noise(0.01))
@@ -42,7 +54,10 @@ class Dryer(FieldPlant):
 
     minutes, log_rows = 2, 20_000
     knobs = {"steam": Knob(20, 90, 2, 55, 0), "fan": Knob(30, 100, 4, 65, 9)}
-    habits = {"steam": Trim(lambda row: row["moisture"] - (row["steam"] - 55) / 30, 7, 0.4, 0.5, 2.5, 0.5, 25), "fan": Whim(120, 1)}
+    habits = {
+        "steam": Trim(lambda row: row["moisture"] - (row["steam"] - 55) / 30, 7, 0.4, 0.5, 2.5, 0.5, 25),
+        "fan": Whim(120, 1),
+    }
     disturbances, objective, limits = ["feed"], "energy", {"moisture": 9.0}
     settings = (8.0, 8.2, 8.4, 8.6)
 
@@ -117,7 +132,7 @@ class Membrane(FieldPlant):
 
 
 class Silo(FieldPlant):
-    """A mill fills a silo by a long belt. Its power is convex, so the gain is in running evenly, not in running down."""
+    """A mill fills a silo by a long belt. Its power is convex, so the gain is in running evenly."""
 
     minutes, log_rows, trial_rows = 10, 15_000, 1_500
     knobs = {"mill_rate": Knob(0, 200, 15, 100, 0)}
@@ -132,7 +147,11 @@ class Silo(FieldPlant):
         draw, rate = self.draw(), setpoints["mill_rate"]
         self.belt.append(rate)
         self.stock = min(max(self.stock + (self.belt.popleft() - draw * 0.98 - 2) / 6, 0), 1000)
-        return {"draw": draw, "stock": self.stock + self.noise(2), "power": 200 + 2 * rate + 0.06 * (rate - 80) ** 2 + self.noise(5)}
+        return {
+            "draw": draw,
+            "stock": self.stock + self.noise(2),
+            "power": 200 + 2 * rate + 0.06 * (rate - 80) ** 2 + self.noise(5),
+        }
 
     @staticmethod
     def rule(rows, gain):
@@ -169,11 +188,14 @@ class Column(FieldPlant):
         def move(name, gain):
             return gain * (rows[name][-1] - rows[name][-2] + (rows[name][-1] - target) / 15)
 
-        return {"reflux": rows["reflux"][-1] + move("top_impurity", 0.08), "steam": rows["steam"][-1] + move("bottom_impurity", 0.05)}
+        return {
+            "reflux": rows["reflux"][-1] + move("top_impurity", 0.08),
+            "steam": rows["steam"][-1] + move("bottom_impurity", 0.05),
+        }
 
 
 class Chillers(FieldPlant):
-    """Cooling in two modes, logged as text, where a person enters advice hourly. Fans cost as the cube of their speed."""
+    """Cooling in two modes, logged as text. A person enters advice hourly. Fans cost as the cube of their speed."""
 
     minutes, log_rows, advise_every = 10, 13_000, 6
     knobs = {"fan_speed": Knob(30, 100, 5, 75, 11), "supply": Knob(4, 12, 0.3, 6.5, 0.9)}
@@ -182,7 +204,12 @@ class Chillers(FieldPlant):
     settings = (56.5, 57.5, 58.3)
 
     def start(self, setpoints):
-        self.duty, self.air, self.mode, self.felt = Ramps(self.rng, 0.5, 1, 0.01, 60), Wander(self.rng, 0, 1.5, 200), "wet", np.array([75, 6.5])
+        self.duty, self.air, self.mode, self.felt = (
+            Ramps(self.rng, 0.5, 1, 0.01, 60),
+            Wander(self.rng, 0, 1.5, 200),
+            "wet",
+            np.array([75, 6.5]),
+        )
 
     def step(self, setpoints):
         duty = self.duty()
@@ -233,7 +260,11 @@ class NightShift(FieldPlant):
 
     def step(self, setpoints):
         rate, day = self.rate(), np.tanh(3 * np.sin((self.hour() - 7) * np.pi / 12))
-        return {"rate": rate, "losses": 20 + 1.5 * day + self.wear() + self.noise(0.3), "vibration": rate / 15 + self.noise(0.4)}
+        return {
+            "rate": rate,
+            "losses": 20 + 1.5 * day + self.wear() + self.noise(0.3),
+            "vibration": rate / 15 + self.noise(0.4),
+        }
 
 
 OWN = {

@@ -64,14 +64,15 @@ def closed_loop(shared, name, method):
     from plant_judge import PLANTS, score
 
     spec = tomllib.loads((shared / "plant" / name / "plant.toml").read_text())
-    wish, kind = globals()[method](pl.read_csv(shared / "plant" / name / "log.csv"), spec), PLANTS[name]
+    propose, kind = globals()[method](pl.read_csv(shared / "plant" / name / "log.csv"), spec), PLANTS[name]
 
     def policy(recent):
-        return dict(zip(spec["actions"], wish(recent).tolist(), strict=True))
+        return dict(zip(spec["actions"], propose(recent).tolist(), strict=True))
 
     advised, operators = (score(kind, who, kind.trial_seeds) for who in (policy, None))
     gain = 100 * (1 - advised["objective"] / operators["objective"])
-    print(f"{name}, {method}: measured {gain:.1f}%, past a limit {advised['violation_rate']:.1%}")
+    past = max(risk["rate"] for risk in advised["risk"].values())
+    print(f"{name}, {method}: measured {gain:.1f}%, past a limit {past:.1%}")
 
 
 if __name__ == "__main__":

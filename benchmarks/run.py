@@ -1,4 +1,4 @@
-"""Reruns every figure in docs/benchmarks.md, with the peers beside trimtab. The whole takes about two hours.
+"""Reruns every figure in docs/benchmarks.md, with the peers beside trimtab. The whole takes about three hours.
 
     ./uvw run --all-extras python benchmarks/run.py SHARED [learners design landing plant console interfaces]
 
@@ -13,16 +13,24 @@ from pathlib import Path
 HERE = Path(__file__).parent
 PEERS = HERE.parent / ".peers"
 PEER_PYTHON = PEERS / "bin/python"
+PLANT_PYTHON = PEERS / "plants/bin/python"
+RELEASE = PEERS / "release-0.2.0"
 
 
 def install_peers():
-    pip, judges = [PEER_PYTHON, "-m", "pip", "install", "--quiet"], ["--target", PEERS / "judges"]
+    pip, for_plants = ([python, "-m", "pip", "install", "--quiet"] for python in (PEER_PYTHON, PLANT_PYTHON))
+    simulators = ["industrial-benchmark-python==2.0", "tep-studio==0.2.0"]
     for command in [
         [sys.executable, "-m", "venv", PEERS],
         [*pip, "torch==2.13.0"],
         [*pip, "d3rlpy==2.8.1", "stable-baselines3", "ortools", "polars"],
-        # The judges' plants are imported on both sides, so they must not bring a NumPy of their own.
-        [*pip, *judges, "--no-deps", "industrial-benchmark-python==2.0", "tep-studio==0.2.0", "cffi", "pycparser"],
+        [*pip, "--no-deps", *simulators, "cffi", "pycparser"],
+        # Some simulators pin older libraries, so they get an environment of their own, with trimtab in it.
+        [sys.executable, "-m", "venv", PEERS / "plants"],
+        [*for_plants, "--editable", HERE.parent, simulators[1], "target-gym==0.6.1", "bsm2-python==0.0.16"],
+        [*for_plants, "--no-deps", simulators[0]],
+        ["git", "clone", "--quiet", HERE.parent, RELEASE],
+        ["git", "-C", RELEASE, "checkout", "--quiet", "9338449"],
     ]:
         subprocess.run(command, check=True)
     (PEERS / "ready").touch()
@@ -30,12 +38,23 @@ def install_peers():
 
 def parts(shared):
     ours, plants = sys.executable, ["ib", "tep", "wrong_sign", "placebo"]
+    judged = [PLANT_PYTHON, "bench_plant.py", shared, PEERS / "logs"]
+    logs = [PEERS / "logs/sewage-0", PEERS / "logs/big_boiler-0"]
     return {
         "learners": [[ours, "bench_learners.py", PEER_PYTHON]],
         "design": [[ours, "bench_design.py", shared]],
         "landing": [[ours, "bench_landing.py", shared], [PEER_PYTHON, "peer_landing.py", shared]],
         "plant": [
-            [ours, "bench_plant.py", shared, *plants, "ib:bcq", "large"],
+            *(
+                [*judged, part, *run]
+                for part in ("suite", "own")
+                for run in ([], ["--log-seed", "1"], ["--fraction", "0.33"])
+            ),
+            [*judged, "suite", "--method", "bcq", "--only", "ib"],
+            *([*judged, part] for part in ("mpc", "changed")),
+            *([ours, "bench_coverage.py", kind] for kind in ("gain", "none")),
+            [ours, "bench_plant_speed.py", "beside", RELEASE, shared / "plant/tep", *logs],
+            *([ours, "bench_plant_speed.py", part] for part in ("year", "limits", "large")),
             [PEER_PYTHON, "peer_plant.py", shared, *(f"{name}:linear" for name in plants), "ib:td3bc"],
         ],
         "console": [[ours, "bench_console.py"]],
@@ -52,5 +71,5 @@ if __name__ == "__main__":
     for part in sys.argv[2:] or commands:
         for python, script, *arguments in commands[part]:
             print(f"\n## {script}", flush=True)
-            environment = os.environ | {"PYTHONPATH": str(PEERS / "judges"), "PYTHONUNBUFFERED": "1"}
+            environment = os.environ | {"PYTHONUNBUFFERED": "1"}
             subprocess.run([python, HERE / script, *arguments], env=environment, check=True)

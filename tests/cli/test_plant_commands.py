@@ -82,7 +82,7 @@ def test_training_that_diverges_exits_with_3_and_saves_nothing(logs, tmp_path, m
 
     monkeypatch.setattr("trimtab.plant.training.train.learn", diverge)
     done = trimtab("plant", "train", logs / "log.csv", "--spec", SPEC_FILE, "--out", tmp_path / "model")
-    assert (done.exit_code, done.stderr) == (3, "Error: Training diverged.\n")
+    assert (done.exit_code, done.stderr) == (3, "Reading the log\nError: Training diverged.\n")
     assert not (tmp_path / "model").exists()
 
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,43 @@ def test_a_stored_model_still_gives_its_advice(advisor, recent):
     assert not advice.abstained
     for field in ("setpoints", "heading", "expected_change"):
         assert getattr(advice, field) == pytest.approx(expected[field], abs=1e-3)
+
+
+@pytest.mark.parametrize("method", ["ensemble", "bcq"])
+def test_each_method_of_the_first_format_gives_the_setpoints_that_it_did(method, kiln, tmp_path):
+    """`setpoints.json` is from release 0.2.0. The model is also written in today's format, and read again."""
+    (tmp_path / MODEL_FILE).write_bytes(PlantModel.load(STORED / method).to_bytes())
+    log, expected = kiln().run(5, 300), json.loads((STORED / method / "setpoints.json").read_text())
+    for advisor in map(Advisor.load, (STORED / method, tmp_path)):
+        assert advisor.model.about.method == method
+        for end, setpoints in expected.items():
+            advice = advisor.advise(log[int(end) - 64 : int(end)])
+            assert advice.setpoints == pytest.approx(setpoints, abs=1e-4)
+
+
+def test_a_measurement_that_stays_unlike_the_log_leads_back_to_the_usual_setpoints(advisor, recent):
+    rows = newest(recent, 20, air=7.0)
+    once, lasting = (
+        advisor.advise(rows.with_columns(newest(rows, n, spare=40)["spare"] + rows["spare"] / 100)) for n in (1, 4)
+    )
+    assert (once.abstained, once.setpoints["air"]) == (True, 7)
+    assert (lasting.abstained, lasting.leading_back) == (False, True)
+    assert lasting.setpoints["air"] == pytest.approx(6.3)
+    assert lasting.heading["air"] == pytest.approx(4.5, abs=0.3)
+
+
+def test_drift_is_not_averaged_away_in_the_risk_of_an_averaged_limit(advisor, kiln):
+    """Both logs vary by as much, about a mean that is just inside the limit."""
+    about, rng = advisor.model.about, np.random.default_rng(0)
+    limits = {"heat": about.spec.limits["heat"].model_copy(update={"average": timedelta(minutes=16)})}
+    about = about.model_copy(update={"spec": about.spec.model_copy(update={"limits": limits}), "held": ["air", "feed"]})
+    averaged, rows = Advisor(replace(advisor.model, about=about)), kiln().run(0, 64).with_columns(feed=6.4)
+    walk = rng.normal(size=64).cumsum()
+    noisy, drifting = (
+        averaged.advise(rows.with_columns(heat=65.6 + 0.4 * errors / errors[-32:].std())).limits["heat"].risk_percent
+        for errors in (rng.normal(size=64), walk - walk[-1])
+    )
+    assert drifting > 3 * noisy
 
 
 @pytest.mark.parametrize("column", ["air", "load", "heat"])

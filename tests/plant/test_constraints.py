@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trimtab.plant.policies.constraints import Constraints
 from trimtab.plant.logs.profile import Profile
+from trimtab.plant.policies.constraints import Constraints
 from trimtab.plant.spec import Spec
 
 CENTRE, SPREAD = np.array([4.3, 50.0]), np.array([1.7, 9.0])

@@ -54,7 +54,11 @@ class Tank(Plant):
 
     def respond(self, u, time, noise):
         self.level += (u - 5 + 0.3 * noise[0]) / 10
-        return {"price": 1.0 if time.hour < 8 else 2.0, "power": 3 * u + 0.1 * noise[1], "level": self.level + 0.02 * noise[2]}
+        return {
+            "price": 1.0 if time.hour < 8 else 2.0,
+            "power": 3 * u + 0.1 * noise[1],
+            "level": self.level + 0.02 * noise[2],
+        }
 
 
 def test_a_store_is_used_to_buy_cheaply_and_is_not_run_down(tmp_path):
@@ -170,7 +174,9 @@ def extruder(tmp_path_factory):
 @pytest.mark.parametrize(("label", "best"), [("soft", 4), (" HARD", 6.5), (7, 5)])
 def test_each_grade_gets_its_own_setting(extruder, label, best):
     _, advisor, rows = extruder
-    advice = advisor.advise(rows.with_columns(grade=pl.lit(label), u=3.0, energy=pl.col("energy") * 0.01 + 20 + (3 - best) ** 2))
+    advice = advisor.advise(
+        rows.with_columns(grade=pl.lit(label), u=3.0, energy=pl.col("energy") * 0.01 + 20 + (3 - best) ** 2)
+    )
     assert advice.heading["u"] == pytest.approx(best, abs=0.2)
 
 
@@ -222,7 +228,9 @@ class Chased(Plant):
 @pytest.mark.parametrize("seed", range(4))
 def test_no_gain_is_claimed_where_none_exists(kind, seed, write):
     spec = f'time = "time"\nperiod = "30min"\n{kind.spec}\nactions.u = {{ min = 0, max = 10, max_step = 1 }}'
-    assert plant.train(kind().run(seed, 3000)[0], write("plant.toml", spec), method="response").verdict == "no_gain_shown"
+    assert (
+        plant.train(kind().run(seed, 3000)[0], write("plant.toml", spec), method="response").verdict == "no_gain_shown"
+    )
 
 
 def test_an_effect_that_has_gone_in_the_newest_rows_is_not_claimed(write):

@@ -1,6 +1,11 @@
 """Training on plants whose answers are known."""
 
 import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -93,6 +98,37 @@ def test_the_files_say_what_the_result_says(learned, folder):
     result, report = learned[0], (folder / "report.html").read_text()
     assert json.loads((folder / "result.json").read_text())["gain_percent"] == result.gain_percent.model_dump()
     assert f"lower fuel by {result.gain_percent}" in report
+
+
+def test_networks_learn_a_shape_that_no_square_has(kiln, tmp_path):
+    """Fuel has a narrow dip with air at 6, on a slope that falls the other way."""
+
+    def dipped(log):
+        return log.with_columns(pl.col("fuel") + 0.2 * pl.col("air") - 4 * (-((pl.col("air") - 6) ** 2) / 0.5).exp())
+
+    result, advisor = trained(tmp_path, dipped(kiln(effect=0).run(0, 4000)), kiln.spec.split("[limits]")[0], "auto")
+    advised = kiln(effect=0).run(1, 200, SimpleNamespace(advise=lambda rows: advisor.advise(dipped(rows))))
+    assert (result.verdict, result.method) == ("gain", "ensemble")
+    assert (dipped(advised)["fuel"] - advised["fuel"])[100:].mean() < 0.2 * 6 - 0.8 * 4
+
+
+def test_a_seed_gives_one_model_whatever_the_hash_seed_and_a_limit_that_is_not_reached(kiln, write, tmp_path):
+    kiln().run(0, 1200).write_csv(tmp_path / "log.csv")
+    command = [
+        Path(sys.executable).with_name("trimtab"),
+        "plant",
+        "train",
+        tmp_path / "log.csv",
+        "--method",
+        "response",
+    ]
+    command += ["--spec", write("plant.toml", kiln.spec)]
+    for name, options in (("1", []), ("2", ["--time-limit", "900"])):
+        subprocess.run(
+            [*command, "--out", tmp_path / name, *options], env=os.environ | {"PYTHONHASHSEED": name}, check=True
+        )
+    assert json.loads((tmp_path / "1/result.json").read_text())["verdict"] == "gain"
+    assert (tmp_path / "1/model.safetensors").read_bytes() == (tmp_path / "2/model.safetensors").read_bytes()
 
 
 def test_bcq_learns_to_save_fuel(kiln, tmp_path):

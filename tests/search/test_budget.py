@@ -25,3 +25,20 @@ def test_a_time_limit_must_be_positive(limit):
 def test_a_seed_out_of_range_is_named(seed):
     with pytest.raises(InputError, match=f"seed is {seed}"):
         budget.check_seed(seed)
+
+
+def test_steps_are_dropped_only_when_they_would_not_fit(monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr("time.perf_counter", lambda: clock[0])
+
+    def shares(limit):
+        found = []
+        for share in budget.Budget(limit).steps(100):
+            found.append(share)
+            clock[0] += 1
+        return found
+
+    assert shares(None) == shares(110) == [step / 100 for step in range(100)]
+    assert len(short := shares(50)) == 50
+    assert short == sorted(short)
+    assert short[-1] > 0.95

@@ -73,7 +73,7 @@ def advise(model: Model, recent_rows: Log, json: Json = False) -> None:
 def update(
     model: Model, new_log: Log, out: ModelOut, seed: Seed = 0, time_limit: TimeLimit = None, json: Json = False
 ) -> None:
-    """Train a model on with a newer log, and say whether the new one is better."""
+    """Train again with a newer log, and say whether the new one is better."""
     from trimtab import plant
 
     run(lambda: plant.update(model, new_log, out, seed=seed, time_limit=time_limit), json, out)

@@ -38,11 +38,8 @@ def credible_run(log: Log, profile: Profile, rows: int) -> tuple[np.ndarray, np.
     run, inputs = recent_run(log, rows), log.spec.input_count
     odd, absurd = strange(run, profile, inputs), strange(run, profile, inputs, _FAULT_MARGIN)
     lasting = odd & ~absurd
-    lasting = (
-        np.logical_and.reduce([lasting[age : len(run) - _LASTING_ROWS + 1 + age] for age in range(_LASTING_ROWS)])
-        if len(run) >= _LASTING_ROWS
-        else lasting[:0]
-    )
+    for _ in range(_LASTING_ROWS - 1):
+        lasting = lasting[1:] & lasting[:-1]
     changed = lasting[-_LASTING_ROWS * 4 :].any(axis=0)
     return np.where(odd & (absurd | ~lasting.any(axis=0)), np.nan, run), changed
 
@@ -67,20 +64,19 @@ def objections(log: Log, profile: Profile, window: int, credible: np.ndarray) ->
     spec, run = log.spec, recent_run(log, window)
     if not log.running[-1]:
         return [f"The plant is not running, by the condition {spec.running}."]
-    if missing := [
-        name
-        for name, column in zip(spec.names, np.isnan(run).T, strict=True)
-        if column[-1] or column.mean() > _MOST_MISSING
-    ]:
+    absent = np.isnan(run)
+    if missing := [spec.names[c] for c in np.flatnonzero(absent[-1] | (absent.mean(axis=0) > _MOST_MISSING))]:
         return [f"Recent values of {', '.join(missing)} are missing."]
     if len(run) < (needed := (window + 1) // 2):
         return [f"Advice needs {needed} rows in a row, one period apart, but the newest run has {len(run)}."]
     if unseen := [name for name in spec.text_columns if log[name][-1] == UNSEEN]:
         return [f"{name} is {log.newest_labels[name]!r}, which the training log did not have." for name in unseen]
-    found, at_rest, odd = [], faults.unchanged(log.values[-2:])[-1], np.isnan(credible[-len(run) :]) & ~np.isnan(run)
+    found, at_rest, odd = [], faults.unchanged(log.values[-2:])[-1], np.isnan(credible[-len(run) :]) & ~absent
     odd[:, [spec.names.index(name) for name in spec.text_columns]] = False
-    doubtful = odd[-1] | ((odd | np.isnan(run)).mean(axis=0) > _MOST_MISSING)
-    for place, (name, now, low, high) in enumerate(zip(spec.names, run[-1], profile.low, profile.high, strict=True)):
+    doubtful = odd[-1] | ((odd | absent).mean(axis=0) > _MOST_MISSING)
+    names = spec.names
+    for place in np.flatnonzero(doubtful | at_rest):
+        name, now, low, high = names[place], run[-1, place], profile.low[place], profile.high[place]
         if doubtful[place]:
             value = f"{'is' if odd[-1, place] else 'was'} {run[odd[:, place], place][-1]:.5g}"
             found.append(f"{name} {value}, which is unlike the log's {low:.5g} to {high:.5g}.")

@@ -15,7 +15,7 @@ from trimtab.plant.stored import Promise
 WATCHED_ROWS = 64
 _ERROR_ROWS = 12
 _ROOM, _SPARE_ROWS = 1.25, 3
-_UNRECORDED = Promise(rate=0.01, alarm=0.25)
+_UNRECORDED = Promise(rate=0.01, alarm=0.5)
 """For a model of the first format, which does not hold its promises."""
 
 
@@ -45,7 +45,8 @@ def check(outlook: Outlook, limits: list[ScaledLimit], unlike_the_log: list[str]
         if past.sum() > promise.alarm * WATCHED_ROWS and past[-WATCHED_ROWS // 2 :].any():
             failed[limit.name] = float(past.mean())
             reasons.append(
-                f"{limit.name} was past its limit in {past.mean():.0%} of the last {len(past)} rows, which is more than was promised."
+                f"{limit.name} was past its limit in {past.mean():.0%} of the last {len(past)} rows, "
+                "which is more than was promised."
             )
     return Alarm([*reasons, *_harmful_errors(outlook, limits)], failed)
 

@@ -133,7 +133,7 @@ class Outlook:
         return Expected(outputs[0], (outputs[1:] - outputs[0]).reshape(2, count, *outputs.shape[1:]))
 
     def risk(self, limit: ScaledLimit, expected: Expected, coming: bool = False) -> np.ndarray:
-        """The chance that each `expected` value is past the limit. With `coming`, they are the rows after the newest."""
+        """The chance that each `expected` value is past the limit. If `coming`, they follow the newest row."""
         mean, changes = expected.outputs[..., limit.output], expected.changes[..., limit.output]
         if limit.rows > 1:  # averaging removes noise, but not drift
             _, noise, drift = self._disturbance

@@ -97,7 +97,7 @@ def _optimism(problem: ControlProblem, run: Simulated) -> float:
     """The share of the gain that is written off, as a policy that is optimised in a model profits from its faults.
 
     Each setpoint may stay in its visited range while their combination is one that the operators never tried. So the
-    share grows with how far the settings' squared Mahalanobis distance from the log's mean exceeds that of the log's rows.
+    share grows with how far the settings' squared Mahalanobis distance exceeds that of the log's own rows.
     """
     columns = np.r_[np.flatnonzero(problem.constraints.step), problem.setpoints : len(problem.dynamics.inputs)]
     logged, advised = (x[:, columns] for x in (problem.inputs, run.inputs[run.settled]))

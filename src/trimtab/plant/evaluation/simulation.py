@@ -82,7 +82,7 @@ def simulate(problem: ControlProblem, policy: Policy, budget: Budget, first_row:
 
 
 def _wear_rows(problem: ControlProblem) -> int:
-    """How long a slow effect on a limit takes to settle. Until then, a policy may gain by using up the plant's health."""
+    """How long a slow effect on a limit takes to settle. Until then, a policy gains by spending the plant's health."""
     plant, limited = problem.plant, [s for limit in problem.limits for s in problem.signals_of(limit.output)]
     others = [signal for signal in limited if signal not in problem.stores]
     slow = plant.dynamics.slow[:, plant.dynamics.pairs[0] < problem.setpoints][..., others]

@@ -11,13 +11,12 @@ from trimtab.files.times import microseconds
 from trimtab.plant.advice.advisor import Advisor
 from trimtab.plant.advice.drift import WATCHED_ROWS
 from trimtab.plant.logs.prepare import Log, Rows, even_rows, open_log
-from trimtab.plant.logs.readings import Readings, Series, in_order, read_readings
+from trimtab.plant.logs.readings import NO_READINGS, Readings, Series, in_order, read_readings
 from trimtab.plant.logs.tally import Tally
 
 _MOST_STAMPS = 200_000
 _MOST_AVERAGED_ROWS = 1440
 """A day of minutes. Every row that is kept adds to the time from a row to its advice."""
-_NO_READINGS = Series(np.zeros(0, np.int64), np.zeros(0))
 
 
 def read_rows(rows: Rows, advisor: Advisor) -> Readings:
@@ -86,6 +85,6 @@ class History:
     def log(self, advisor: Advisor) -> Log | None:
         if not self.readings:
             return None
-        series = {name: self.readings.series.get(name, _NO_READINGS) for name in advisor.formulas.columns}
+        series = {name: self.readings.series.get(name, NO_READINGS) for name in advisor.formulas.columns}
         readings = replace(self.readings, series=series)
         return even_rows(readings, advisor.spec, advisor.formulas, Tally(), end_at_newest=True)

@@ -102,6 +102,7 @@ function show(state) {
   document.body.classList.toggle("stale", Boolean(state.withdrawn));
   if (state.withdrawn) say("status", `${state.time ? "Advice withdrawn" : "No advice"}. ${state.withdrawn}`, "banner caution");
   else if (!advice) say("status", `No advice. ${state.advice.reasons.join(" ")}`, "banner caution");
+  else if (advice.leading_back) say("status", "Advice leads back towards the usual settings, for the reasons below.", "banner caution");
   else say("status", moves ? `Advice: move ${moves} setpoint${moves > 1 ? "s" : ""}.` : "Advice: hold every setpoint.", "banner");
   $("goal").textContent = `Advice to ${state.goal} ${state.objective}`;
   say("time", state.time ? `Newest row: ${state.time}${state.from_the_past ? ", which is not today's data" : ""}` : "", state.from_the_past ? "caution" : "");

@@ -16,11 +16,11 @@ from trimtab.plant.advice.drift import drift
 from trimtab.plant.live.deployment import versions
 from trimtab.plant.live.effects import episodes
 from trimtab.plant.live.record import Record, Response
+from trimtab.plant.live.report import review_page
 from trimtab.plant.live.results import Reviewed
 from trimtab.plant.logs.prepare import Log, even_rows
 from trimtab.plant.logs.readings import Readings
 from trimtab.plant.logs.tally import Tally
-from trimtab.plant.reports.review import review_page
 from trimtab.plant.spec import Spec
 from trimtab.plant.stored import PlantModel
 from trimtab.report.result import Output

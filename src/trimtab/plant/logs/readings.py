@@ -24,6 +24,9 @@ class Series(NamedTuple):
     values: np.ndarray
 
 
+NO_READINGS = Series(np.zeros(0, np.int64), np.zeros(0))
+
+
 @dataclass
 class Readings:
     series: dict[str, Series]
@@ -107,8 +110,7 @@ def _rising(times: np.ndarray) -> bool:
 
 def in_order(name: str, parts: list[Series], tally: Tally) -> Series:
     """A repeated stamp keeps its first reading. Where repeats are rare, readings that disagree are all distrusted."""
-    blank = Series(np.zeros(0, np.int64), np.zeros(0))
-    times, values = parts[0] if len(parts) == 1 else map(np.concatenate, zip(blank, *parts, strict=True))
+    times, values = parts[0] if len(parts) == 1 else map(np.concatenate, zip(NO_READINGS, *parts, strict=True))
     if _rising(times):
         return Series(times, values)
     order = np.argsort(times, kind="stable")

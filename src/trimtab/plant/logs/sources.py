@@ -158,7 +158,7 @@ class Source:
             numbers = reader.read([rows[name] for name in names if name not in text], rows[LINE])
             return numbers | {name: categories.read_labels(rows[name], labels) for name in text}
         cells, labelled = rows[self.layout.value], rows[self.layout.tag].is_in(text)
-        numbers = reader.read([cells.set(labelled, None)], rows[LINE])  # type: ignore[arg-type]
+        numbers = reader.read([cells.set(labelled, None)], rows[LINE])
         numbers[cells.name].values[labelled.to_numpy()] = categories.read_labels(cells.filter(labelled), labels).values
         return numbers
 

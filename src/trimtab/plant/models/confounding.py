@@ -59,7 +59,7 @@ class Habits:
         return self.sudden_only | np.array([bool(columns) for columns in self.watched])
 
     def instruments(self, data: Dataset, inputs: np.ndarray, basis: Basis) -> np.ndarray:
-        """`inputs`, with each such setpoint replaced by what the unpredicted moves and the other inputs explain of it."""
+        """`inputs`, with each such setpoint replaced by what its unpredicted moves and the other inputs explain."""
         if not len(places := np.flatnonzero(self.instrumented)):
             return inputs
         unpredicted, scored = _used(_moves(data, inputs), self.sudden_only), data.with_history(16)
@@ -86,9 +86,9 @@ def misleading_effects(
 ) -> np.ndarray:
     """(setpoints, signals): where an effect has the sign that the operators' reaction alone would give it.
 
-    Raising a dose whenever the emission runs high makes the dose seem to raise it. Such an effect is believed only if it
-    is plain, and was learned from sudden moves. `disturbances` is (signals, rows), and `gains` is (draws, setpoints,
-    signals).
+    Raising a dose whenever the emission runs high makes the dose seem to raise it. Such an effect is believed only if
+    it is plain, and was learned from sudden moves. `disturbances` is (signals, rows), and `gains` is
+    (draws, setpoints, signals).
     """
     moves, past = _moves(data, inputs), past_means(disturbances, (0, 4, 32)).reshape(len(disturbances), 2, -1)
     causes, reactions = np.r_[past[:, 0], past[:, 0] - past[:, 1]].T, np.zeros(gains.shape[1:])

@@ -174,7 +174,7 @@ class Dynamics:
         return np.concatenate([inputs, factors_of(residuals[..., factors] / self.deviation[factors])], axis=-1)
 
     def residuals(self, rows: np.ndarray, count: int, inputs: np.ndarray | None = None) -> np.ndarray:
-        """(..., count, signals), for the last `count` rows, in standard deviations. `inputs` saves finding them again."""
+        """(..., count, signals), for the last `count` rows, in standard deviations. `inputs` are `inputs_of` them."""
         needed = count + self.window - 1
         inputs = self.inputs_of(rows) if inputs is None else inputs
         mean, deviation = self.fast_response(pad_start(inputs[..., -needed:, :], needed))

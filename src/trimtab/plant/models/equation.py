@@ -53,7 +53,7 @@ class Basis:
         return self.fast_count + min(3, len(self.time_constants) - 1)
 
     def apply(self, terms: np.ndarray, features: np.ndarray, out: np.ndarray) -> None:
-        """Fills `out`, (features, rows), from `terms`, (terms, rows). `features` is (2, features) of term and filter."""
+        """Fills `out`, (features, rows), from `terms`, (terms, rows). `features` is as in `Equation`."""
         window, rows = self.edges[-1], terms.shape[1]
         sums = _running_sums(terms, window)
         for place in np.unique(features[1]):
@@ -186,7 +186,7 @@ class Equation:
         return table
 
     def regression(self, known: Regressors, signal: np.ndarray) -> Regression:
-        replaced = np.flatnonzero(np.isin(self.pairs, known.instrumented).any(axis=0)[self.features[0]])
+        replaced = np.flatnonzero(np.isin(self.pairs[:, self.features[0]], known.instrumented).any(axis=0))
         count = self.size + len(known.nuisance)
         columns = np.empty((count + 1 + len(replaced), len(signal)), np.float32)
         known.basis.apply(whitened(self.terms(known.inputs), self.autoregression), self.features, columns)

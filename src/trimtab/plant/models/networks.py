@@ -36,7 +36,7 @@ _OPTIMISER = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(), 
 def _loss(member: MLP, features: Array, targets: Array, carried: Array) -> Array:
     """`features` and `targets` start with (2, rows): the earlier rows, and the later.
 
-    It is the squared error for the mean, and a pinball loss that puts two deviations at the 96th percentile of the error.
+    It is the squared error for the mean, and a pinball loss that puts two deviations at the error's 96th percentile.
     Limits are broken in the tail, which a fitted variance gets wrong wherever noise changes its shape.
     """
     mean, deviation = mean_and_deviation(member(features))

@@ -132,7 +132,7 @@ def learn_prior(moments: Moments, start: Posterior, groupings: list[np.ndarray],
 def backward_elimination(posterior: Posterior, groups: np.ndarray, needed: np.ndarray) -> np.ndarray:
     """Which of the first weights remain once each group whose log Bayes factor is under `needed` is set to zero.
 
-    The weakest goes first, and the rest are judged without it. Otherwise two that stand in for each other would both go.
+    The weakest goes first, and the rest are judged without it. Otherwise two that say the same would both go.
     """
     members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
     margins, kept = [posterior.log_bayes_factor(own) - needed[own[0]] for own in members], np.ones(len(groups), bool)

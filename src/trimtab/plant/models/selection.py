@@ -65,7 +65,7 @@ def improve(fit: Fit, known: Regressors) -> Fit:
             (pair, fit.store_lag): (0.1 * basis.time_constants[fit.store_lag - basis.fast_count]) ** 2
             for pair in linear
         }
-    if not present:
+    if not len(fit.equation.autoregression):  # the first round
         return _solved(fit, known, dict.fromkeys(product(linear, range(quick)), 0.05) | stored, select=True)
     used = dict.fromkeys(pair for pair, _ in present)
     new = _screen(fit, known, may_use, set(used))
@@ -81,10 +81,10 @@ def improve(fit: Fit, known: Regressors) -> Fit:
 
 
 def finish(fit: Fit, known: Regressors, risky: np.ndarray) -> Fit:
-    """Gives a prior to the setpoints' effects that were not found, so that uncertainty about them reaches every interval.
+    """Gives a prior to the setpoints' effects that were not found, so that their uncertainty is counted.
 
-    A setpoint with no effect so far gets one only if it is flagged as `risky`: an unproved effect on a limit must not be
-    ruled out, and one on the objective must not be chased.
+    A setpoint with no effect so far gets one only if it is flagged as `risky`: an unproved effect on a limit must not
+    be ruled out, and one on the objective must not be chased.
     """
     if fit.store_lag:
         return _solved(fit, known, fit.priors)
@@ -139,8 +139,8 @@ def _solved(fit: Fit, known: Regressors, priors: Priors, select: bool = False) -
 
 
 def _drift(fit: Fit, known: Regressors) -> np.ndarray:
-    """What the next fit must take for drift. Instruments are weak over long times, so a slow effect of a setpoint that
-    needs one has to prove itself anew against drift, or it could go on explaining the very drift that operators follow.
+    """What the next fit must take for drift. Instruments are weak over long times, so a setpoint's slow effect that
+    needs one must prove itself anew against drift, or it could go on explaining the drift that operators follow.
     """
     equation = fit.equation
     slow = equation.features[1] >= known.basis.first_slow
@@ -180,7 +180,7 @@ def _pruned(equation: Equation, moments: Moments, known: Regressors) -> tuple[Eq
 
 
 def _screen(fit: Fit, known: Regressors, may_use: np.ndarray, used: set[Pair], blocks: int = 64) -> list[Pair]:
-    """The products of two inputs that go most with the innovations, by a score test. A factor only multiplies setpoints.
+    """The products of two inputs that go most with the innovations, by a score test. Factors go only with setpoints.
 
     Filtering the innovations backwards in time gives every product's score from one matrix product.
     """

@@ -18,8 +18,8 @@ _SURE = 6
 def store_lag(signal: np.ndarray, known: Regressors) -> int | None:
     """For a store, the filter of the basis that is nearest to its time constant.
 
-    This is the error-correction form (Engle and Granger 1987): each change is regressed on the inputs, on earlier changes
-    and on the level. The inputs' weights sum to the rate of filling, and the level's is the rate of leaking.
+    This is the error-correction form (Engle and Granger 1987): each change is regressed on the inputs, on earlier
+    changes and on the level. The inputs' weights sum to the rate of filling, and the level's is the rate of leaking.
     """
     edges, count = tuple(edge for edge in (0, 1, 2, 4, 8, 16, 32) if edge <= known.basis.edges[-1]), known.logged
     inputs, changes = known.inputs[:, :count].T, np.diff(signal, prepend=signal[0])[None]

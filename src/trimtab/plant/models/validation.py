@@ -105,7 +105,7 @@ def _recalibrated(
 
     def solved(start: np.ndarray, slope_prior: float, widening: float, effect: float) -> tuple[Posterior, float]:
         change = np.block([[mixing, -start[:, None]], [np.zeros((1, count + 1)), np.ones((1, 1))]])
-        changed = Moments(*(change.T @ m @ change for m in (moments.gram, moments.projected)), moments.rows, effect)
+        changed = Moments(change.T @ moments.gram @ change, change.T @ moments.projected @ change, moments.rows, effect)
         prior = np.r_[slope_prior**2, np.full(count, widening)]
         found = Posterior.of(changed, prior, noise)
         spread = np.linalg.slogdet(found.covariance / np.sqrt(np.outer(prior, prior)))[1]

@@ -23,7 +23,7 @@ from trimtab.plant.policies.feedback import FeedbackPolicy
 from trimtab.plant.policies.problem import ControlProblem
 from trimtab.search.budget import Budget
 
-UPDATES = 400
+UPDATES = 450
 RISK_SHARE = 0.6
 """The share of a limit's allowed rate that a policy aims to use."""
 UNCERTAINTY_PENALTY = 1.0
@@ -31,7 +31,7 @@ UNCERTAINTY_PENALTY = 1.0
 MOVE_COST = 0.05
 """What a move of one standard deviation in each row must earn, in standard deviations of the operators' effect."""
 _HIDDEN, _MEMORY, _HARMONICS = (48, 48), 12, 3
-_CASES, _MOST_DECISIONS, _LEARNING_RATE = 32, 200, 0.012
+_CASES, _MOST_DECISIONS, _LEARNING_RATE = 16, 200, 0.01
 _BIAS = 0.5
 """Half of the simulations add a constant error to each signal, so that the policy learns to correct one."""
 _IMBALANCE = 0.1

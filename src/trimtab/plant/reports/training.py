@@ -28,9 +28,9 @@ _CURVES = {
     "multiplier": "The Lagrange multiplier",
 }
 _SURENESS = (
-    "The gain is a forecast, from running the advice in a model of the plant over the loads and the noise of the newest "
-    "quarter of the log, which training had not seen. The model's effects were first corrected to what that quarter "
-    "shows. Slow costs, such as wear, count in full. The interval is a 95% one."
+    "The gain is a forecast, from running the advice in a model of the plant over the loads and the noise of the "
+    "newest quarter of the log, which training had not seen. The model's effects were first corrected to what that "
+    "quarter shows. Slow costs, such as wear, count in full. The interval is a 95% one."
 )
 _AFTER_TESTS = "Make each step as fast as is allowed, stay inside the limits, and train again on the log that results."
 _MOST_CURVES = 24

@@ -15,7 +15,8 @@ def settled_effects(tested: Tested) -> list[Effect]:
     store_gains = problem.plant.linear_gains(problem.setpoints).mean(axis=0) * feeds
     for place, setpoint in enumerate(spec.actions):
         inputs = np.zeros((_CURVE_POINTS + 1, dynamics.one), np.float32)
-        inputs[1:, place] = np.linspace(*np.quantile(problem.data.setpoints[:, place], [0.02, 0.98]), _CURVE_POINTS)
+        low, high = np.quantile(problem.data.setpoints[:, place], [0.02, 0.98])
+        inputs[1:, place] = np.linspace(low, high, _CURVE_POINTS)
         networks, draws = dynamics.settled_networks(inputs)[0], np.arange(len(problem.settled_gains))
         signals = dynamics.terms(inputs) @ problem.settled_gains + networks[draws % len(networks)]
         curves = problem.outputs_of(inputs[1:], level + signals[:, 1:] - signals[:, :1])

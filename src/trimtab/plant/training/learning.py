@@ -123,5 +123,8 @@ def _obstacle(tested: Tested) -> str | None:
         matters = limit.operators_rate and problem.effect_sizes[limit.output] > NOTABLE_EFFECT
         seen = any(found.slope > _LIMIT_CONFIRMED * found.error for found in calibrations(limit.output))
         if matters and not seen and not computed_from_setpoints(limit.output):
-            return f"The log cannot tell how the setpoints affect {limit.name}, so advice could not be shown to keep its limit."
+            return (
+                f"The log cannot tell how the setpoints affect {limit.name}, "
+                "so advice could not be shown to keep its limit."
+            )
     return None
