@@ -70,12 +70,17 @@ def test_drift_is_not_averaged_away_in_the_risk_of_an_averaged_limit(advisor, ki
     limits = {"heat": about.spec.limits["heat"].model_copy(update={"average": timedelta(minutes=16)})}
     about = about.model_copy(update={"spec": about.spec.model_copy(update={"limits": limits}), "held": ["air", "feed"]})
     averaged, rows = Advisor(replace(advisor.model, about=about)), kiln().run(0, 64).with_columns(feed=6.4)
-    walk = rng.normal(size=64).cumsum()
-    noisy, drifting = (
-        averaged.advise(rows.with_columns(heat=65.6 + 0.4 * errors / errors[-32:].std())).limits["heat"].risk_percent
-        for errors in (rng.normal(size=64), walk - walk[-1])
-    )
-    assert drifting > 3 * noisy
+    white = rng.normal(size=(30, 64))
+    walks = white.cumsum(axis=1) - white.sum(axis=1, keepdims=True)
+
+    def risk(errors):
+        return (
+            averaged.advise(rows.with_columns(heat=65.6 + 0.4 * errors / errors[-32:].std()))
+            .limits["heat"]
+            .risk_percent
+        )
+
+    assert np.mean([risk(walk) for walk in walks]) > 3 * np.mean([risk(noise) for noise in white])
 
 
 @pytest.mark.parametrize("column", ["air", "load", "heat"])

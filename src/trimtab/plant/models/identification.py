@@ -23,8 +23,8 @@ _LEAST_VARIATION = 0.1
 """A column that varies by less of its mean is the same after a logarithm."""
 _NEAR_TIE = 0.1
 """In log likelihood for each row."""
-_THREADS = 2
-"""Each holds a design matrix, which for the largest logs takes most of a gigabyte."""
+_MOST_THREADS, _CELLS_AT_ONCE = 4, 4_000_000
+"""Each thread holds a design matrix, which for the largest logs takes most of a gigabyte. Those get two threads."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def identify(data: Dataset, outputs: Outputs, whole: Budget) -> Identified:
         whole.check()
         return finish(refined[place], known, active * (place in limited))
 
-    with ThreadPoolExecutor(_THREADS) as threads:
+    with ThreadPoolExecutor(int(np.clip(_CELLS_AT_ONCE // known.inputs.size, 2, _MOST_THREADS))) as threads:
         transforms, fits = map(list, zip(*threads.map(start, range(len(signals))), strict=True))
         signals = replace(signals, transforms=np.array(transforms, np.float32).T)
         factors = tuple(place for place in range(primary, len(fits)) if not _has_slow_response(fits[place], known))

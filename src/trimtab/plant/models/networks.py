@@ -133,7 +133,9 @@ def with_networks(
             np.concatenate([examples.errors(member, rows - lag) for member, rows in zip(trial, tested, strict=True)])
             for lag in (_LAG, 0)
         )
-        examples = replace(examples, carried=((earlier * later).mean(axis=0) / (later**2).mean(axis=0)).clip(0, 1))
+        examples = replace(
+            examples, carried=((earlier * later).mean(axis=0) / ((later**2).mean(axis=0) + 1e-9)).clip(0, 1)
+        )
     return _attached(model, examples, examples.fit(folds, updates, rng, budget))
 
 
@@ -141,7 +143,7 @@ def _pays(examples: _Examples, members: list[MLP], tested: list[np.ndarray]) -> 
     """Whether networks explain more of what the setpoints do. Explaining more of the disturbances changes no advice."""
     squares = np.concatenate([examples.squared_errors(*each) for each in zip(members, tested, strict=True)], axis=1)
     before, after = np.where(squares[0].sum(axis=0) < squares[1].sum(axis=0), *squares[:2]), squares[2]
-    explained = 1 - after.mean(axis=0) / before.mean(axis=0)
+    explained = 1 - after.mean(axis=0) / (before.mean(axis=0) + 1e-9)
     better = (explained > WORTH_KEEPING) & (explained * examples.scales**2 > _NEGLIGIBLE**2)
     return bool((better & (standard_scores(before - after, 16) > 2)).any())
 

@@ -23,7 +23,7 @@ from trimtab.plant.policies.feedback import FeedbackPolicy
 from trimtab.plant.policies.problem import ControlProblem
 from trimtab.search.budget import Budget
 
-UPDATES = 450
+UPDATES = 400
 RISK_SHARE = 0.6
 """The share of a limit's allowed rate that a policy aims to use."""
 UNCERTAINTY_PENALTY = 1.0
@@ -36,6 +36,7 @@ _BIAS = 0.5
 """Half of the simulations add a constant error to each signal, so that the policy learns to correct one."""
 _IMBALANCE = 0.1
 """Likewise for the flow into a store, in standard deviations of the setpoint."""
+_UNCHECKED = 8
 _RECALL = 0.5
 """The share of the gradient that passes back through a policy's memory. The whole of it grows from row to row."""
 
@@ -45,10 +46,14 @@ def untrained_policy(problem: ControlProblem, rng: np.random.Generator) -> Feedb
     dynamics, count, support = problem.dynamics, problem.setpoints, problem.support
     disturbances = len(dynamics.inputs) - count
     means = averaging_matrix((0, 1, 4, 16) if disturbances <= 8 else (0, 1), 16)
-    residual_filters = averaging_matrix((0, 1, 4, 12, 32), 32)
+    edges = (*(edge for edge in (0, 1, 4, 12) if edge < dynamics.window), dynamics.window)
+    residual_filters = averaging_matrix(edges, dynamics.window)
     watched = [s for s in range(len(dynamics.signals)) if dynamics.deviation[s] > 0.05 or s in problem.stores]
     scales = np.diag([0.5 if s in problem.stores else 1 for s in range(len(dynamics.signals))])[:, watched]
-    memory, harmonics = _MEMORY * (bool(dynamics.ensemble) and count <= 8), _HARMONICS * problem.daily
+    memory, harmonics = (
+        min(_MEMORY, dynamics.window) * (bool(dynamics.ensemble) and count <= 8),
+        _HARMONICS * problem.daily,
+    )
     outside = 1 + len(means) * disturbances + 2 * harmonics
     network = MLP.start([outside + len(residual_filters) * len(watched) + memory * count, *_HIDDEN, count], rng, 0.1)
     network.weights[0][outside : outside + len(residual_filters) * len(watched)] = 0
@@ -292,10 +297,11 @@ class PolicyOptimiser:
     ) -> Progress:
         """Each limit is moved in by its margin. Less `effort` means fewer and smaller steps."""
         updates = round(effort * UPDATES * (2 if self.start.memory else 1))
-        for share in budget.steps(updates):
+        for done, share in enumerate(budget.steps(updates)):
             rate = np.float32(_LEARNING_RATE * min(effort, 1) * min(0.05 + 20 * share, 1.02 - share))
             progress, metrics = self._update(progress, self._batch(rng), margins, rate)
-            finite_metrics(metrics)
+            if done % _UNCHECKED == 0:  # a check waits for the result, so the next batch could not be drawn meanwhile
+                finite_metrics(metrics)
             budget.report(f"Optimising the policy: {share:.0%}")
         return jax.tree.map(np.asarray, progress)
 
