@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from trimtab.plant.models.dynamics import MEMBER_ERROR
 from trimtab.plant.policies.policy import ADVICE_ROWS, Policy, first_proposal
 from trimtab.plant.policies.problem import ControlProblem
 from trimtab.search.budget import Budget
@@ -12,8 +13,6 @@ _CASES = 48
 """They come in pairs, which replay the same rows in opposite draws."""
 _LEAST_ROWS, _MOST_ROWS = 192, 1_500
 _NOTABLE_WEAR = 0.25
-_MEMBER_ERROR = 2
-"""The networks share one log, so they agree more than they should. Their differences count this many times."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ def simulate(problem: ControlProblem, policy: Policy, budget: Budget, first_row:
         dynamics.fast_members(both)[0].swapaxes(0, 1),
         np.subtract(*dynamics.linear_response(both)),
     )
-    errors, sound = _MEMBER_ERROR * (after - before - (after - before).mean(axis=0)), sound[:, past:]
+    errors, sound = MEMBER_ERROR * (after - before - (after - before).mean(axis=0)), sound[:, past:]
     settled = sound & (np.arange(length) >= settling)
     return Simulated(
         rows[:, past:], sound, settled, inputs[:, past:], signals[:, past:], errors, slow[:, past:], linear

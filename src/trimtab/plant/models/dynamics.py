@@ -18,6 +18,8 @@ from trimtab.plant.models.signals import Inputs, Signals
 
 FACTOR_ROWS = 4
 """A factor is a signal's mean residual over this many rows."""
+MEMBER_ERROR = 2
+"""The networks share one log, so they agree more than they should. Their differences count this many times."""
 _WELL_KNOWN, _WIDENING = 1.5, 0.8
 """Near the edge of the log all networks err alike, so the predicted noise widens past this many standard deviations."""
 

@@ -55,10 +55,11 @@ def identify(data: Dataset, outputs: Outputs, whole: Budget) -> Identified:
     habits, signals = Habits.of(data, known.inputs), _signals(data, outputs, known, budget)
     lags = [store_lag(values, known) for values in signals(data.values).T]
     known = _with_instruments(known, data, habits)
-    limited = {s for output in range(len(data.spec.outputs)) for s in outputs.signals_of(output, signals) if output}
-    limited |= set(
-        outputs.signals_of(0, signals) if data.spec.objective in data.spec.limits or len(outputs.sources[0]) > 1 else []
-    )
+    # A formula may trade one source against another, so an unknown effect on any of them is a risk, as on a limit.
+    plain_objective = data.spec.objective not in data.spec.limits and len(outputs.sources[0]) == 1
+    limited = {
+        s for output in range(plain_objective, len(data.spec.outputs)) for s in outputs.signals_of(output, signals)
+    }
     fits: list[Fit]
 
     def start(place: int) -> tuple[list[float], Fit]:
