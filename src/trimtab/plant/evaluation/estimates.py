@@ -40,8 +40,8 @@ class Evaluation:
     """(limits, rows), from the moment that the policy takes over."""
     operators_excess: np.ndarray
     rows: np.ndarray
-    lowered: float = 0.0
-    """By how much the estimate was capped, which leaves the high end where it was."""
+    lowered: float
+    """By how much the estimate was marked down or capped, which leaves the high end where it was."""
 
     @property
     def interval(self) -> tuple[float, float, float]:
@@ -51,7 +51,7 @@ class Evaluation:
     def capped(self, other: "Evaluation | None") -> "Evaluation":
         """With no higher an estimate than `other`. A few weeks can favour a policy by chance."""
         lower = max(self.gain - other.gain, 0) if other else 0
-        return replace(self, gain=self.gain - lower, lowered=lower)
+        return replace(self, gain=self.gain - lower, lowered=self.lowered + lower)
 
     def rate(self, limit: int) -> float:
         return float((self.excess[limit] > 0).mean())
@@ -88,9 +88,9 @@ def evaluate(problem: ControlProblem, policy: Policy, budget: Budget, first_row:
     rows = run.rows[run.settled]
     gain, sampling_error = _long_run_mean(savings, rows, problem.data.spec.sign * problem.operators_effects[:, 0])
     setpoints, optimism = run.inputs[run.settled][:, : problem.setpoints], _optimism(problem, run)
-    gain -= optimism * abs(gain)
+    gain -= (lowered := optimism * abs(gain))
     error = float(np.linalg.norm([model_error, sampling_error, max(STRUCTURAL_ERROR, optimism) * gain]))
-    return Evaluation(gain, error, savings, rows, setpoints, excess, theirs, run.rows[run.sound])
+    return Evaluation(gain, error, savings, rows, setpoints, excess, theirs, run.rows[run.sound], lowered)
 
 
 def _optimism(problem: ControlProblem, run: Simulated) -> float:

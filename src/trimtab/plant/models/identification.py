@@ -55,7 +55,7 @@ def identify(data: Dataset, outputs: Outputs, whole: Budget) -> Identified:
     habits, signals = Habits.of(data, known.inputs), _signals(data, outputs, known, budget)
     lags = [store_lag(values, known) for values in signals(data.values).T]
     known = _with_instruments(known, data, habits)
-    # A formula may trade one source against another, so an unknown effect on any of them is a risk, as on a limit.
+    # A plain objective is never transformed, since it is its mean that counts.
     plain_objective = data.spec.objective not in data.spec.limits and len(outputs.sources[0]) == 1
     limited = {
         s for output in range(plain_objective, len(data.spec.outputs)) for s in outputs.signals_of(output, signals)
@@ -70,7 +70,7 @@ def identify(data: Dataset, outputs: Outputs, whole: Budget) -> Identified:
 
     def complete(place: int) -> Fit:
         whole.check()
-        return finish(refined[place], known, active * (place in limited))
+        return finish(refined[place], known, active)
 
     with ThreadPoolExecutor(int(np.clip(_CELLS_AT_ONCE // known.inputs.size, 2, _MOST_THREADS))) as threads:
         transforms, fits = map(list, zip(*threads.map(start, range(len(signals))), strict=True))

@@ -80,11 +80,11 @@ def improve(fit: Fit, known: Regressors) -> Fit:
     return _solved(fit, known, tried | stored | present, select=True)
 
 
-def finish(fit: Fit, known: Regressors, risky: np.ndarray) -> Fit:
+def finish(fit: Fit, known: Regressors, active: np.ndarray) -> Fit:
     """Gives a prior to the setpoints' effects that were not found, so that their uncertainty is counted.
 
-    A setpoint with no effect so far gets one only if it is flagged as `risky`: an unproved effect on a limit must not
-    be ruled out, and one on the objective must not be chased.
+    A setpoint with no effect so far gets one only if it is `active`, as its moves will then be advised for some other
+    effect. The rest are not optimised, so an effect that chance gives them is not chased.
     """
     if fit.store_lag:
         return _solved(fit, known, fit.priors)
@@ -98,8 +98,8 @@ def finish(fit: Fit, known: Regressors, risky: np.ndarray) -> Fit:
         for each in filters:
             priors[pair, each] = max(priors.get((pair, each), 1e-12), deviation**2 / len(filters))
 
-    for place in np.flatnonzero(risky | equation.setpoints_in(known.setpoints)).tolist():
-        if (linear := (place, known.one)) in weights or not risky[place]:
+    for place in np.flatnonzero(active | equation.setpoints_in(known.setpoints)).tolist():
+        if (linear := (place, known.one)) in weights or not active[place]:
             slope = abs(weights[linear][: basis.first_slow].sum()) if linear in weights else _UNKNOWN_CURVATURE
             allow(linear, lags, _UNKNOWN_SHARE * slope)
             allow(linear, slow, _UNKNOWN_SHARE * slope)

@@ -26,6 +26,8 @@ _BIAS = 0.5
 """The lasting cases add a constant error to each signal, so that the policy learns to correct one."""
 _IMBALANCE = 0.1
 """Likewise for the flow into a store, in standard deviations of the setpoint."""
+_SHIFT = 0.6
+"""They also shift each disturbance, so that the policy is ready for loads a little beyond those of the log."""
 _RECALL = 0.5
 """The share of the gradient that passes back through a policy's memory. The whole of it grows from row to row."""
 
@@ -97,21 +99,17 @@ class Simulator:
         deciding, (outside, bounds) = rows[:, self.past - 1 : -1 : self.stride].T, self._tables
         bias = _BIAS * rng.standard_normal((CASES, len(problem.dynamics.signals)), np.float32) * LASTING[:, None]
         bias[:, problem.stores] = 0
-        lags, feeding = (
-            problem.plant.lags[:CASES],
-            problem.dynamics.linear_terms(problem.setpoints)[problem.feeding_stores],
-        )
+        lags = problem.plant.lags[:CASES]
+        feeding = problem.dynamics.linear_terms(problem.setpoints)[problem.feeding_stores]
         imbalance = _IMBALANCE * rng.standard_normal((CASES, len(feeding)), np.float32) @ feeding
-        return Batch(
-            problem.inputs[rows],
-            problem.residuals[rows],
-            sound[:, self.past :],
-            outside[deciding],
-            bounds[deciding],
-            lags,
-            bias,
-            imbalance,
-        )
+        inputs, outside, bounds, first = problem.inputs[rows], outside[deciding], bounds[deciding], problem.setpoints
+        numeric = problem.dynamics.inputs.categories[first:] < 0
+        shift = _SHIFT * rng.standard_normal((CASES, len(numeric)), np.float32) * (LASTING[:, None] & numeric)
+        if not problem.stores:  # a store would also need the shift's effect on its level
+            inputs[..., first : first + len(numeric)] += shift[:, None]
+            outside[..., 1 : 1 + len(numeric)] += shift
+            bounds[..., :2, :] = self.start.support.bounds(outside[..., 1 : 1 + len(numeric)])
+        return Batch(inputs, problem.residuals[rows], sound[:, self.past :], outside, bounds, lags, bias, imbalance)
 
     def simulate(self, policy: FeedbackPolicy, batch: Batch, states: Array) -> Rollout:
         """`states` are the slow states' departures from the log at the start."""
