@@ -1,6 +1,6 @@
 """Plant advice in closed loop, beside a linear MPC and on changed plants.
 
-    python benchmarks/bench_plant.py SHARED WORK suite|own [--log-seed N] [--fraction SHARE] [--method NAME]
+    python benchmarks/bench_plant.py SHARED WORK suite|own|further [--log-seed N] [--fraction SHARE] [--method NAME]
     python benchmarks/bench_plant.py SHARED WORK mpc|changed
 
 It needs trimtab beside the simulators that SHARED/judges/plant_judge.py lists. Logs are written once into WORK.
@@ -35,12 +35,13 @@ def with_setting(rule, setting, rows):
 
 
 def closed_loop(judge, suite, options):
+    from further_plants import FURTHER
     from own_plants import OWN
 
-    judge.PLANTS.update(OWN)
-    for name in options.only or (OWN if options.part == "own" else suite.BEST):
+    judge.PLANTS.update(OWN | FURTHER)
+    for name in options.only or {"suite": suite.BEST, "own": OWN, "further": FURTHER}[options.part]:
         best = suite.BEST.get(name) or best_known(
-            judge, suite, OWN[name], suite.log_folder(name, options.work, 0) / "log.csv"
+            judge, suite, judge.PLANTS[name], suite.log_folder(name, options.work, 0) / "log.csv"
         )
         holds, line = suite.try_plant(
             name, best, options.work, options.log_seed, method=options.method, fraction=options.fraction
@@ -97,7 +98,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("shared", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("part", choices=["suite", "own", "mpc", "changed"])
+    parser.add_argument("part", choices=["suite", "own", "further", "mpc", "changed"])
     parser.add_argument("--log-seed", type=int, default=0)
     parser.add_argument("--fraction", type=float, default=1.0)
     parser.add_argument("--method", default="auto")

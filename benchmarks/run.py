@@ -28,7 +28,7 @@ def install_peers():
         # Some simulators pin older libraries, so they get an environment of their own, with trimtab in it.
         [sys.executable, "-m", "venv", PEERS / "plants"],
         [*for_plants, "--editable", HERE.parent, simulators[1], "target-gym==0.6.1", "bsm2-python==0.0.16"],
-        [*for_plants, "--no-deps", simulators[0]],
+        [*for_plants, "--no-deps", simulators[0], "fastexcel"],
         ["git", "clone", "--quiet", HERE.parent, RELEASE],
         ["git", "-C", RELEASE, "checkout", "--quiet", "9338449"],
     ]:
@@ -47,13 +47,13 @@ def parts(shared):
         "plant": [
             *(
                 [*judged, part, *run]
-                for part in ("suite", "own")
+                for part in ("suite", "own", "further")
                 for run in ([], ["--log-seed", "1"], ["--fraction", "0.33"])
             ),
             [*judged, "suite", "--method", "bcq", "--only", "ib"],
             *([*judged, part] for part in ("mpc", "changed")),
             *([ours, "bench_coverage.py", kind] for kind in ("gain", "none")),
-            [ours, "bench_plant_speed.py", "beside", RELEASE, shared / "plant/tep", *logs],
+            [PLANT_PYTHON, "bench_plant_speed.py", "beside", RELEASE, shared / "plant/tep", *logs],
             *([ours, "bench_plant_speed.py", part] for part in ("year", "limits", "large")),
             [PEER_PYTHON, "peer_plant.py", shared, *(f"{name}:linear" for name in plants), "ib:td3bc"],
         ],

@@ -4,12 +4,17 @@ import signal
 import subprocess
 import sys
 import time
+from functools import reduce
 from pathlib import Path
 
 import pytest
 
 from trimtab import design
+from trimtab.design.fmu import Fmu
+from trimtab.design.solvers import SimulationError
+from trimtab.design.source import read_source
 from trimtab.files.errors import InputError, NoAnswerError
+from trimtab.search import cores
 
 # x = sin(w t)/w with w = sqrt(k). It follows the wanted motion exactly at k = 4.
 PROBLEM = """
@@ -193,3 +198,57 @@ def test_conditions_and_tolerances_reach_a_python_function(problem):
     result = design.optimize(problem('k /= values["m"]', text))
     assert result.conditions == pytest.approx({"empty": 1 / 3, "laden": 2 / 3}, rel=1e-4)
     assert result.robustness.worst_objective == pytest.approx(2 / 3 * 1.1**0.5, rel=2e-3)
+
+
+@pytest.fixture
+def fmu(write, tmp_path):
+    """Builds the spring with `changes` to its code, and returns the problem's text."""
+
+    def built(*changes, options=()):
+        code = reduce(lambda text, change: text.replace(*change), changes, FMU)
+        build = [sys.executable, "-m", "pythonfmu", "build", "-f", write("spring.py", code), "-d", tmp_path, *options]
+        subprocess.run(build, check=True, capture_output=True)
+        return PROBLEM.replace('python = "model.py:spring"', 'fmu = "Spring.fmu"\ntimeout = "20s"')
+
+    return built
+
+
+def test_an_fmu_s_fixed_step_is_kept_and_a_misspelt_constant_is_refused(write, fmu):
+    text = fmu(
+        ("import Fmi2C", "import DefaultExperiment, Fmi2C"),
+        ("(Fmi2Slave):", "(Fmi2Slave):\n    default_experiment = DefaultExperiment(step_size=0.007)"),
+        ("        w = ", "        step = 0.007\n        w = "),
+        options=["--no-variable-step"],
+    )
+    assert design.simulate(write("p.toml", text), values={"k": 4}).objective == pytest.approx(0.01, rel=1e-6)
+    with pytest.raises(InputError, match=r"no 'N', and no expression uses it\. Did you mean 'n'"):
+        design.simulate(write("p.toml", text + "[constants]\nN = 2"))
+
+
+def test_a_failed_run_of_an_fmu_does_not_spoil_the_next(write, fmu, monkeypatch):
+    monkeypatch.setattr(cores, "usable", lambda: 1)
+    spoilt = "        math.spoilt = getattr(math, 'spoilt', False) or self.k > 8.5\n        assert not math.spoilt\n"
+    text = fmu(("        w = ", spoilt + "        w = ")).replace("max = 12", "max = 9")
+    assert design.optimize(write("p.toml", text), method="pso", simulations=7).status == "feasible"
+
+
+def test_a_step_that_an_fmu_discards_is_a_failure(write, fmu, tmp_path, monkeypatch):
+    from fmpy import fmi1, fmi2
+
+    def discard(*_, **__):
+        raise fmi1.FMICallException("fmi2DoStep", fmi2.fmi2Discard)
+
+    source = read_source(write("p.toml", fmu()))
+    monkeypatch.setattr(fmi2.FMU2Slave, "doStep", discard)
+    monkeypatch.setattr(fmi2.FMU2Slave, "getBooleanStatus", lambda *_: False)
+    with pytest.raises(SimulationError, match="discarded a step"):
+        Fmu(source.problem, tmp_path / "Spring.fmu")({"k": 4}, 1e-6, 100)
+
+
+def test_workers_end_when_the_command_alone_is_killed(problem, write, start, tmp_path):
+    path = problem('(here / f"pid{os.getpid()}").touch(); time.sleep(60)')
+    run = start(TRIMTAB, "design", "simulate", path, "--out", tmp_path / "out")
+    wait_until(lambda: list(tmp_path.glob("pid*")))
+    run.kill()
+    state = Path("/proc", next(tmp_path.glob("pid*")).name[3:], "stat")
+    wait_until(lambda: not state.exists() or ") Z" in state.read_text())

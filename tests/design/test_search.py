@@ -119,7 +119,7 @@ def test_diverging_designs_are_counted_in_silence(write, capfd):
 
 
 def test_a_search_that_was_too_loose_is_refined_again(write, monkeypatch, caplog):
-    monkeypatch.setattr(Simulation.__init__, "__defaults__", (3e-3, 128))
+    monkeypatch.setattr(Simulation.__init__, "__defaults__", (3e-3, 128, False))
     monkeypatch.setattr(logging.getLogger("trimtab"), "propagate", True)
     text = """
     duration = 1

@@ -16,8 +16,8 @@ from typer.testing import CliRunner
 
 from trimtab import design, landing, plant
 from trimtab.cli import app
+from trimtab.files.opening import open_tables
 from trimtab.files.settings import read_settings
-from trimtab.files.tables import open_tables
 from trimtab.landing.flights import read_airport
 from trimtab.landing.paper import experiments
 from trimtab.plant.boiler import operation

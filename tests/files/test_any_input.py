@@ -2,17 +2,19 @@
 
 from contextlib import suppress
 
+import casadi as ca
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trimtab.design.problem import Problem
+from trimtab.design.scope import Scope
 from trimtab.files.errors import InputError
 from trimtab.files.format import TableFormat
 from trimtab.files.numbers import NumberReader
+from trimtab.files.opening import open_tables
 from trimtab.files.settings import check_settings, read_settings
-from trimtab.files.tables import open_tables
 from trimtab.files.times import read_times
 from trimtab.landing.airport import Airport
 from trimtab.landing.flights import read_flights
@@ -28,6 +30,7 @@ AIRPORT = Airport(
 )
 TIMES = ["2025-03-20 10:00:00", "2025-03-20 10:01:00", "2025-10-26 02:30", "1/2/25", "13/2/25 9:00", "10:02", "0", "60"]
 TIMES += ["2025-03-20T10:00+99", "2025-03-20T10:02Z", "9999-12-31", "20250320", "1e18", "-5", "13:00 PM", "May 5 5"]
+TIMES += ["0800", "2460", "8.30", "0800Z", "8h30", "0001-01-01 00:00:00"]
 VALUES = ["1", "2.5", "1,5", "1,234", "-1e308", "1e308", "1e-320", "nan", "M", "H", "", " ", '"', "\0", "$RT_OFF$"]
 
 junk = st.text(max_size=6)
@@ -63,17 +66,16 @@ def test_tables(folder, reader, content):
         reader(path)
 
 
-@pytest.mark.parametrize("suffix", ["xlsx", "xls", "parquet"])
-@settings(max_examples=20)
-@given(st.sampled_from([b"", b"PK\3\4", b"PAR1"]), st.binary(max_size=60))
-def test_binary_tables(folder, suffix, mark, content):
-    (path := folder / f"file.{suffix}").write_bytes(mark + content + mark)
+@settings(max_examples=40)
+@given(st.sampled_from([b"PK\3\4", b"PAR1", b"\x1f\x8b", b"\xd0\xcf\x11\xe0"]), st.binary(max_size=60))
+def test_binary_tables(folder, mark, content):
+    (path := folder / "file").write_bytes(mark + content + mark + b"?")
     with pytest.raises(InputError):
         open_tables(path)
 
 
 @settings(max_examples=150)
-@given(st.lists(times | values | st.text("0123456789-/.: TZ+", max_size=20), min_size=1, max_size=4), st.booleans())
+@given(st.lists(times | values | st.text("0123456789-/.: TZ+h,e", max_size=20), min_size=1, max_size=4), st.booleans())
 def test_cells(cells, zoned):
     column, lines = pl.Series("x", cells), pl.Series(range(len(cells)))
     with suppress(InputError):
@@ -81,6 +83,22 @@ def test_cells(cells, zoned):
     with suppress(InputError):
         form = TableFormat(time_zone="Europe/Paris" if zoned else None)
         assert len(read_times(column, lines, "f", form).values) == len(cells)
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(
+        st.sampled_from(
+            [*"()+-*/,<=`. e\n\0", "**", "x", "1", "1e999", "min", " if ", " else ", " not ", " and ", "²", "0x"]
+        )
+        | st.sampled_from(["(" * 300, "-" * 3000, "x+" * 3000, "9" * 5000]),
+        max_size=12,
+    ).map("".join)
+    | st.text(max_size=20)
+)
+def test_expressions(text):
+    with suppress(InputError):
+        Scope("f", {"x": ca.SX.sym("x")}, {}).read(text, "key")
 
 
 @given(st.text() | st.lists(values, min_size=8, max_size=8).map(lambda words: " ".join(["1", *words])))

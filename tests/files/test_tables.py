@@ -8,7 +8,8 @@ from trimtab.files import limits
 from trimtab.files.errors import InputError
 from trimtab.files.format import TableFormat
 from trimtab.files.numbers import NumberReader
-from trimtab.files.tables import LINE, open_tables, whole_table
+from trimtab.files.opening import open_tables
+from trimtab.files.tables import LINE, whole_table
 from trimtab.files.times import moment, read_times
 
 ROWS = "".join(f"2025-03-20 10:{minute:02}:00,{minute}.5,7\n" for minute in range(30))
@@ -139,6 +140,6 @@ def test_too_many_columns_or_rows_are_refused(write):
 def test_a_workbook_is_measured_unpacked(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "WORKBOOK_BYTES", 10_000)
     with zipfile.ZipFile(path := tmp_path / "log.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("sheet.xml", "0" * 20_000)
+        archive.writestr("xl/workbook.xml", "0" * 20_000)
     with pytest.raises(InputError, match="unpacked bytes"):
         open_tables(path)

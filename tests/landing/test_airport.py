@@ -101,7 +101,7 @@ def test_delay_costs_are_piecewise(case):
 
 def test_wake_codes_are_mapped_and_skipped_rows_are_listed(case):
     rows = "a,Heavy,10:00:00 b,MJ,10:00:00 c,HELI,10:00:00 d,NA,10:00:00 e,M,NA"
-    result = case(rows, 'wake_codes = { MJ = "M", HELI = "skip" }').solve()
+    result = case(rows, 'skip_incomplete = true\nwake_codes = { MJ = "M", HELI = "skip" }').solve()
     assert [(row.id, row.delay) for row in result.schedule] == [("a", 0), ("b", 120)]
     assert [(row.id, row.line) for row in result.skipped] == [("c", 4), ("d", 5), ("e", 6)]
 
@@ -159,9 +159,9 @@ def test_a_missing_column_is_named(case):
 
 
 def test_miles_become_seconds_at_the_follower_s_speed_with_two_floors():
-    icao = standard_separations("icao", {"L": 120, "M": 150, "H": 200}, 60)
+    icao = standard_separations("icao", {"L": 120, "M": 150, "H": 200}, 0, 60)
     assert (icao["H"]["L"], icao["L"]["M"], icao["L"]["H"]) == (180, 72, 60)
-    assert standard_separations("recat-eu", {"F": 120}, 60)["A"]["F"] == 240
+    assert standard_separations("recat-eu", {"F": 120}, 0, 60)["A"]["F"] == 240
 
 
 def test_a_real_day_passes_its_own_check(shared, tmp_path):

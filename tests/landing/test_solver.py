@@ -31,6 +31,7 @@ def random_traffic(rng, count, runways=1, span=10, window=7, gaps=(2, 5), **rest
         kind=rng.integers(3, size=count),
         allowed=np.ones((count, runways), bool),
         lines=np.arange(count),
+        tie_rank=np.arange(count),
         observed=np.full(count, np.nan),
         separation=rng.integers(*gaps, size=(3, 3)).astype(float),
         runways=list("ABC"[:runways]),

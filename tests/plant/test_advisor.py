@@ -11,7 +11,7 @@ import pytest
 
 from trimtab.files.errors import InputError
 from trimtab.files.stored import MODEL_FILE, model_bytes, read_model
-from trimtab.plant import Advisor
+from trimtab.plant import Advisor, advise
 from trimtab.plant.stored import PlantModel
 
 STORED = Path(__file__).with_name("stored")
@@ -180,3 +180,12 @@ def test_a_newer_format_is_refused(tmp_path):
     )
     with pytest.raises(InputError, match="Upgrade trimtab"):
         PlantModel.load(tmp_path)
+
+
+def test_rows_with_ambiguous_dates_take_their_order_as_an_option(tmp_path):
+    model = Path(__file__).parent / "stored"
+    rows = pl.read_csv(model / "recent.csv", try_parse_dates=True)
+    rows.write_csv(path := tmp_path / "recent.csv", datetime_format="%d/%m/%Y %H:%M")
+    with pytest.raises(InputError, match="--date-order"):
+        advise(model, path)
+    assert advise(model, path, date_order="dmy") == advise(model, rows)

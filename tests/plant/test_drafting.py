@@ -74,3 +74,34 @@ def test_a_table_without_times_is_refused(rows, tmp_path):
     rows.drop("stamp").write_csv(log := tmp_path / "log.csv")
     with pytest.raises(InputError, match="no column holds dates or times"):
         init(log)
+
+
+def test_weather_that_is_held_is_no_setpoint_and_a_doubtful_objective_is_not_guessed(rows, tmp_path):
+    hourly = np.repeat(20 + 5 * np.sin(np.arange(100) / 4), 6).round(1)
+    rows = rows.drop("fuel rate").with_columns(T7=hourly, OutdoorTemp=hourly, kW_1="load", kW_2="ambient")
+    rows.write_csv(log := tmp_path / "log.csv")
+    drafted = init(log)
+    assert (drafted.actions, drafted.objective) == (['X"17'], None)
+    assert "OutdoorTemp" in drafted.disturbances
+    assert "refreshed every 6 rows" in drafted.evidence["T7"]
+    assert "cannot tell, as it may be any of kW_1, kW_2" in drafted.summary()
+    assert "minimize" not in tomllib.loads(drafted.spec)
+    rows.with_columns(kW_total="load").write_csv(log)
+    assert init(log).objective == "kW_total"
+    rows.drop("kW_2").with_columns(wind="ambient").write_csv(log)
+    assert init(log).objective is None
+
+
+def test_files_whose_time_columns_differ_are_joined(rows, tmp_path):
+    rows.drop("ambient").write_csv(tmp_path / "a.csv")
+    rows.select("ambient", Zeit="stamp").write_csv(tmp_path / "b.csv")
+    logs = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    assert init(logs, spec := tmp_path / "plant.toml").disturbances == ["load", "ambient"]
+    assert inspect(logs, spec).complete_rows == 600
+
+
+def test_a_log_with_no_times_is_read_at_the_period_given(rows, tmp_path):
+    rows.drop("stamp").with_columns(residence_time="load").write_csv(log := tmp_path / "log.csv")
+    init(log, spec := tmp_path / "plant.toml", period="10min")
+    result = inspect(log, spec)
+    assert (result.complete_rows, result.end) == (600, f"{599 * 600} s")

@@ -54,7 +54,7 @@ def test_relations_come_first_and_warnings_of_one_kind_share_a_line(columns, ins
     for name in ("fuel", "load", "steam"):
         columns[name][100:140] = 401
     lines = inspected(columns | {"water": columns["valve"] / 1.5}).summary().splitlines()
-    assert "valve is exactly 1.5 times water" in lines[1]
+    assert "water = 0.66667 * valve" in lines[1]
     assert lines[2].endswith("load is frozen for 39 rows, which are left out. Likewise steam, fuel.")
 
 
@@ -93,13 +93,13 @@ def test_names_stay_text_in_the_report(columns, inspected, tmp_path, name):
 def drafted_and_inspected(log, write, objective=None, **settings):
     spec = init(log, **settings).spec
     if objective:
-        spec = re.sub(r"(?m)^m..imize = .*", f'minimize = "{objective}"', spec)
+        spec = re.sub(r"(?m)^(# )?m..imize = .*", f'minimize = "{objective}"', spec)
     return inspect(log, write("plant.toml", spec))
 
 
 def test_real_logs(shared, write):
     real = shared / "plant" / "real"
-    assert "UREA is exactly 1.5 times" in inspect(real / "boiler_urea.csv", real / "boiler_urea.toml").summary()
+    assert "UREA = 1.5 *" in inspect(real / "boiler_urea.csv", real / "boiler_urea.toml").summary()
     assert init(real / "boiler_urea.csv").actions == ["UREA"]
     assert drafted_and_inspected(real / "flotation.csv", write).supports_advice
     coal = drafted_and_inspected(real / "coal_unit.csv", write, "`DGS3` / `1JT66801S`")
@@ -112,3 +112,25 @@ def test_real_exports(shared, write):
     assert ("blocker", "lost_decimals", "Amina Flow") in kinds(damaged)
     assert "60 cells of column_2: 'Bad Data'" in init(exports / "pi_semicolon_bad_data.csv").summary()
     assert init(exports / "long_layout.csv").period == "500ms"
+
+
+def test_a_held_sensor_that_freezes_and_a_rare_assay_are_named(columns, inspected):
+    columns["load"] = np.repeat(np.random.default_rng(1).integers(8, size=200), 3) + 390.0
+    columns["load"][400:], columns["fuel"] = 393.5, np.repeat(columns["fuel"][:8], 75)
+    result = inspected(columns)
+    assert kinds(result) == {("warning", "frozen", "load"), ("blocker", "few_readings", "fuel")}
+
+
+def test_setpoints_that_are_tied_and_a_computed_column_have_their_relation_stated(columns, inspected):
+    columns |= {"bypass": 90 - columns["valve"], "rise": columns["steam"] - 2 * columns["spare"]}
+    result = inspected(columns, more="bypass = { min = 0, max = 100, max_step = 5 }")
+    assert [finding.message.partition(" in every row")[0] for finding in result.findings] == [
+        "rise = steam - 2 * spare",
+        "valve and bypass sum to 90",
+    ]
+
+
+def test_a_limit_in_the_wrong_units_is_named(columns, inspected):
+    assert kinds(inspected(columns, more="[limits]\nsteam = { max = 0.42 }")) == {
+        ("warning", "limit_always_passed", "steam")
+    }

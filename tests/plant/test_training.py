@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 from trimtab.files.errors import InputError
-from trimtab.plant import Advisor, train
+from trimtab.plant import Advisor, advise, train
 
 
 def trained(folder, log, spec, method):
@@ -170,3 +170,20 @@ def test_a_log_with_too_few_windows_is_refused_and_nothing_is_written(kiln, writ
     with pytest.raises(InputError, match="windows"):
         train(kiln().run(0, 1500).filter(kept), write("plant.toml", kiln.spec), tmp_path / "model")
     assert not (tmp_path / "model").exists()
+
+
+def test_shuffled_rows_other_names_and_other_units_give_the_same_advice(kiln, write, tmp_path):
+    def renamed(log):
+        return log.with_columns(pl.col("air") * 1e-7, pl.col("fuel") * 3.6e9, pl.col("heat") * 1.8 + 32).rename(names)
+
+    names, log = {"air": "Luft", "fuel": "a", "spare": "zz"}, kiln().run(1, 1500)
+    other = kiln.spec.replace("max = 10, max_step = 0.7", "max = 1e-6, max_step = 0.7e-7", 1).replace("66", "150.8")
+    for old, new in names.items():
+        other = other.replace(old, new)
+    first = train(log, write("a.toml", kiln.spec), tmp_path / "a", method="response")
+    shuffled = renamed(log).sample(fraction=1, shuffle=True, seed=0)
+    second = train(shuffled, write("b.toml", other), tmp_path / "b", method="response")
+    assert first.verdict == second.verdict == "gain"
+    assert second.gain_percent.estimate == pytest.approx(first.gain_percent.estimate, rel=0.02)
+    ours, theirs = advise(tmp_path / "a", log[-64:]), advise(tmp_path / "b", renamed(log[-64:]))
+    assert [theirs.heading["Luft"] * 1e7, theirs.heading["feed"]] == pytest.approx([*ours.heading.values()], rel=0.02)

@@ -13,17 +13,23 @@ Spec = Annotated[Path, typer.Option(help="The spec, in TOML.")]
 Model = Annotated[Path, typer.Argument(help="The folder that `plant train` wrote.")]
 Port = Annotated[int, typer.Option(help="The page's port. 0 takes any that is free.")]
 ModelOut = Annotated[Path, typer.Option(help="The folder for the model and its report.")]
+DateOrder = Annotated[str | None, typer.Option(help="dmy, mdy or ymd, if the dates leave it open.")]
+Decimal = Annotated[str | None, typer.Option(help="The decimal mark, if the numbers leave it open.")]
+TimeZone = Annotated[str | None, typer.Option(help="Such as Europe/Paris, for a log in local time.")]
+Encoding = Annotated[str | None, typer.Option(help="Such as cp1251, if the text is not UTF-8.")]
+Sheet = Annotated[str | None, typer.Option(help="The workbook's sheet.")]
 
 
 @app.command()
 def init(
     log: Log,
     out: Annotated[Path, typer.Option(help="The spec to write.")] = Path("plant.toml"),
-    date_order: Annotated[str | None, typer.Option(help="dmy, mdy or ymd, if the dates leave it open.")] = None,
-    decimal: Annotated[str | None, typer.Option(help="The decimal mark, if the numbers leave it open.")] = None,
-    time_zone: Annotated[str | None, typer.Option(help="Such as Europe/Paris, for a log in local time.")] = None,
-    encoding: Annotated[str | None, typer.Option(help="Such as cp1250, if names come out garbled.")] = None,
-    sheet: Annotated[str | None, typer.Option(help="The workbook's sheet.")] = None,
+    period: Annotated[str | None, typer.Option(help="Such as 10min. A log with no time column needs it.")] = None,
+    date_order: DateOrder = None,
+    decimal: Decimal = None,
+    time_zone: TimeZone = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
     json: Json = False,
 ) -> None:
     """Draft a spec from a log, for you to confirm."""
@@ -31,7 +37,14 @@ def init(
 
     run(
         lambda: plant.init(
-            log, out, date_order=date_order, decimal=decimal, time_zone=time_zone, encoding=encoding, sheet=sheet
+            log,
+            out,
+            period=period,
+            date_order=date_order,
+            decimal=decimal,
+            time_zone=time_zone,
+            encoding=encoding,
+            sheet=sheet,
         ),
         json,
     )
@@ -62,21 +75,66 @@ def train(
 
 
 @app.command()
-def advise(model: Model, recent_rows: Log, json: Json = False) -> None:
+def advise(
+    model: Model,
+    recent_rows: Log,
+    date_order: DateOrder = None,
+    decimal: Decimal = None,
+    time_zone: TimeZone = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    json: Json = False,
+) -> None:
     """Advise the setpoints for the row after the newest."""
     from trimtab import plant
 
-    run(lambda: plant.advise(model, recent_rows), json)
+    run(
+        lambda: plant.advise(
+            model,
+            recent_rows,
+            date_order=date_order,
+            decimal=decimal,
+            time_zone=time_zone,
+            encoding=encoding,
+            sheet=sheet,
+        ),
+        json,
+    )
 
 
 @app.command()
 def update(
-    model: Model, new_log: Log, out: ModelOut, seed: Seed = 0, time_limit: TimeLimit = None, json: Json = False
+    model: Model,
+    new_log: Log,
+    out: ModelOut,
+    seed: Seed = 0,
+    time_limit: TimeLimit = None,
+    date_order: DateOrder = None,
+    decimal: Decimal = None,
+    time_zone: TimeZone = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    json: Json = False,
 ) -> None:
     """Train again with a newer log, and say whether the new one is better."""
     from trimtab import plant
 
-    run(lambda: plant.update(model, new_log, out, seed=seed, time_limit=time_limit), json, out)
+    run(
+        lambda: plant.update(
+            model,
+            new_log,
+            out,
+            seed=seed,
+            time_limit=time_limit,
+            date_order=date_order,
+            decimal=decimal,
+            time_zone=time_zone,
+            encoding=encoding,
+            sheet=sheet,
+        ),
+        json,
+        out,
+    )
 
 
 @app.command()
@@ -91,6 +149,9 @@ def serve(
     stale_after: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Withdraw advice after this long with no row.")
     ] = None,
+    rehearsal: Annotated[
+        bool, typer.Option("--rehearsal", help="Take rows whose times are not the present, as from a simulator.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Serve live advice and the operator's page, and keep a record."""
@@ -98,7 +159,15 @@ def serve(
 
     run(
         lambda: plant.serve(
-            model, port=port, host=host, record=record, opcua=opcua, replay=replay, speed=speed, stale_after=stale_after
+            model,
+            port=port,
+            host=host,
+            record=record,
+            opcua=opcua,
+            replay=replay,
+            speed=speed,
+            stale_after=stale_after,
+            rehearsal=rehearsal,
         ),
         json,
     )

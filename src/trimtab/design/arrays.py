@@ -7,6 +7,8 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
+from trimtab.design.building import BUILDING
+
 
 def bound(function: ca.Function, inputs: Sequence[np.ndarray], output: np.ndarray) -> Callable[[], None]:
     """A call that reads `inputs` and fills `output` in place. The caller must keep those arrays alive."""
@@ -35,7 +37,8 @@ def call(function: ca.Function, *inputs: np.ndarray) -> np.ndarray:
 
 @lru_cache(256)
 def _mapped(function: ca.Function, count: int) -> ca.Function:
-    return function.map(count)
+    with BUILDING:
+        return function.map(count)
 
 
 def over_time(function: ca.Function, times: np.ndarray, *others: np.ndarray) -> np.ndarray:

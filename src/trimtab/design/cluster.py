@@ -1,6 +1,5 @@
 """Where simulations run: in this process, or on a Dask cluster."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -14,12 +13,14 @@ from trimtab.design.simulation import Simulation, joined
 from trimtab.design.solvers import SimulationError
 from trimtab.design.source import Source
 from trimtab.files.errors import InputError, needs_extra
+from trimtab.search import cores
 from trimtab.search.budget import log
 
 Question = tuple[list[float], list[float], list[float]]
 """A design, its share of each tolerance, and the directions of the slopes that are wanted, if any."""
+Settings = tuple[float, int, bool]
 _CLUSTER_TASKS = 64
-_simulations: dict[tuple[str, float, int], Simulation] = {}
+_simulations: dict[tuple[str, Settings], Simulation] = {}
 _building = threading.Lock()
 
 
@@ -41,15 +42,16 @@ def answer(simulation: Simulation, question: Question) -> Any:
     return [part.tolist() for part in joined(runs)]
 
 
-LOCAL = Workers(answer, os.cpu_count() or 1)
+def local_workers() -> Workers:
+    return Workers(answer, cores.usable())
 
 
-def _answer_remotely(source: Source, tolerance: float, panels: int, question: Question) -> Any:
+def _answer_remotely(source: Source, settings: Settings, question: Question) -> Any:
     """A worker's threads share one simulation, which another run's task may replace at any time."""
     with _building:
-        if (key := (source.fingerprint, tolerance, panels)) not in _simulations:
+        if (key := (source.fingerprint, settings)) not in _simulations:
             _simulations.clear()
-            _simulations[key] = Simulation(source, tolerance, panels)
+            _simulations[key] = Simulation(source, *settings)
         simulation = _simulations[key]
     return answer(simulation, question)
 
@@ -58,7 +60,7 @@ def _answer_remotely(source: Source, tolerance: float, panels: int, question: Qu
 def workers_at(scheduler: str | None) -> Iterator[Workers]:
     """The scheduler runs a lost worker's tasks again on another."""
     if scheduler is None:
-        yield LOCAL
+        yield local_workers()
         return
     with needs_extra("dask"):
         from distributed import Client, KilledWorker
@@ -72,7 +74,7 @@ def workers_at(scheduler: str | None) -> Iterator[Workers]:
     def ask(simulation: Simulation, question: Question) -> Any:
         try:
             return client.submit(
-                _answer_remotely, simulation.source, simulation.tolerance, simulation.panels, question, pure=False
+                _answer_remotely, simulation.source, simulation.settings, question, pure=False
             ).result()
         except KilledWorker:
             return "the model crashed its workers"

@@ -67,8 +67,7 @@ def optimize(
     most = SIMULATIONS[method] if simulations is None else simulations
     simulation, output = _searchable(problem, most), Output(out, ["evaluations.csv"])
     with workers_at(scheduler) as workers, Journal(output.folder, simulation.source.fingerprint) as journal:
-        evaluator = Evaluator(simulation, budget, most, workers, journal)
-        history = search(method, evaluator, searching)
+        evaluator, history = search(method, Evaluator(simulation, budget, most, workers, journal), searching)
         after, before = best_verified(evaluator), Verified.if_possible(simulation, simulation.problem.start)
         if method == "auto":
             after = tightened(evaluator, after)
@@ -112,8 +111,8 @@ def compare(
     evaluators, contenders = {}, []
     for method in METHODS:
         log.info(f"Running {method}")
-        evaluator = evaluators[method] = Evaluator(simulation, Budget(time_limit), simulations)
-        search(method, evaluator, np.random.default_rng(check_seed(seed)))
+        evaluator = Evaluator(simulation, Budget(time_limit), simulations)
+        evaluator = evaluators[method] = search(method, evaluator, np.random.default_rng(check_seed(seed)))[0]
         seconds, fields = evaluator.budget.elapsed, best_verified(evaluator).fields(simulation)
         contenders.append(Contender(**fields, method=method, simulations=evaluator.count, seconds=seconds))
     result = Compared(methods=contenders)

@@ -29,6 +29,8 @@ class Equations:
     """p -> x at time 0"""
     rates: ca.Function
     """t, x, p -> dx/dt"""
+    jacobian: ca.Function
+    """t, x, p -> the derivative of the rates by x"""
     probes: ca.Function
     """t, x, p -> the signals that are measured"""
     reductions: list[Reduction]
@@ -40,6 +42,11 @@ class Equations:
     """t, p -> what changes sign where an input jumps or kinks"""
     curves: ca.Function
     """t, p -> the smooth parts of the inputs"""
+    state_switches: ca.Function
+    """t, x, p -> like `switches`, for those that depend on the state"""
+    state_curves: ca.Function
+    goal_terms: ca.Function
+    """each reduction's value, each one's size, p -> for each goal, the sum of the sizes of its terms"""
     jumps: bool
     """Whether a jump or a window may move with the state or the design, which sensitivities would miss."""
     table_rows: int
@@ -112,11 +119,20 @@ def build_equations(problem: Problem, place: str, tables: Mapping[str, np.ndarra
         inputs = [c for c in candidates if ca.depends_on(c, t) and not ca.depends_on(c, unknown)]
         return ca.Function(name, [t, p], [ca.cse(stack(inputs))])
 
+    def of_path(name: str, candidates: list[ca.SX]) -> ca.Function:
+        state = ca.vertcat(x, unsolved, cuts)
+        return of_state(
+            name, stack([c for c in candidates if ca.depends_on(c, state) and not ca.depends_on(c, measured)])
+        )
+
+    values, sizes = stack([m.symbol for m in measures]), ca.SX.sym("sizes", len(measures))
+    gradients = ca.fabs(ca.jacobian(stack(list(goals.values())), ca.vertcat(values, p)))
     variables = stack([symbols[name] for name in problem.variables])
     places = iter(range(probes.numel()))
     return Equations(
         start=ca.Function("start", [p], [start]),
-        rates=of_state("rates", stack(rates)),
+        rates=(closed := of_state("rates", stack(rates))),
+        jacobian=ca.Function("jacobian", [t, x, p], [ca.densify(ca.jacobian(closed(t, x, p), x))]),
         probes=of_state("probes", probes),
         reductions=[
             Reduction(
@@ -124,10 +140,13 @@ def build_equations(problem: Problem, place: str, tables: Mapping[str, np.ndarra
             )
             for m in measures
         ],
-        goals=ca.Function("goals", [stack([m.symbol for m in measures]), p], [stack(list(goals.values()))]),
+        goals=ca.Function("goals", [values, p], [stack(list(goals.values()))]),
         bare=[next((i for i, m in enumerate(measures) if ca.is_equal(m.symbol, g)), None) for g in goals.values()],
         switches=of_time("switches", scope.switches),
         curves=of_time("curves", scope.curves),
+        state_switches=of_path("state_switches", scope.switches),
+        state_curves=of_path("state_curves", scope.curves + scope.lookups),
+        goal_terms=ca.Function("terms", [values, sizes, p], [ca.densify(gradients @ ca.vertcat(sizes, ca.fabs(p)))]),
         jumps=bool(scope.steps) and ca.depends_on(stack(scope.steps), ca.vertcat(x, unsolved, variables)),
         table_rows=max((table.shape[1] for table in tables.values()), default=0),
     )

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from trimtab.design.cluster import LOCAL, Question, Workers
+from trimtab.design.cluster import Question, Workers, local_workers
 from trimtab.design.journal import Journal
 from trimtab.design.simulation import Simulation
 from trimtab.search.budget import Budget
@@ -75,14 +75,15 @@ class Evaluator:
         simulation: Simulation,
         budget: Budget,
         most: float = math.inf,
-        workers: Workers = LOCAL,
+        workers: Workers | None = None,
         journal: Journal | None = None,
     ) -> None:
         self.problem, self.simulation, self.budget, self.most = simulation.problem, simulation, budget, most
         self.outcomes: list[Outcome] = []
         self.count = 0
         """The simulations so far, with those for slopes."""
-        self.workers, self.journal, self._lock, self._halted = workers, journal or Journal(), threading.Lock(), False
+        self.workers, self.journal = workers or local_workers(), journal or Journal()
+        self._lock, self._halted = threading.Lock(), False
         self.start = self.best = self.each(self.at, [self.problem.start])[0]
         self.scale = abs(self.start.cost) if 0 < abs(self.start.cost) < math.inf else 1.0
 
@@ -152,7 +153,7 @@ class Evaluator:
     def _ask(self, question: Question) -> Any:
         if self._halted:
             raise SpentError
-        key = repr((self.simulation.tolerance, question))
+        key = repr((self.simulation.tolerance, question, *["triggers"] * self.simulation.triggers))
         if (found := self.journal.get(key)) is None:
             found = self.workers.ask(self.simulation, question)
             if not self._halted:  # Ctrl-C also reaches a model's own process, which then looks as if it had crashed

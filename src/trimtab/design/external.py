@@ -6,6 +6,8 @@ import queue
 import runpy
 import sys
 import tempfile
+import threading
+import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import BrokenExecutor
 from functools import cache
@@ -16,6 +18,7 @@ import numpy as np
 
 from trimtab.design.fmu import Fmu
 from trimtab.design.problem import Problem
+from trimtab.design.samples import interpolant
 from trimtab.design.solvers import NOT_FINITE, SimulationError
 from trimtab.design.source import Source
 from trimtab.design.timeline import Grid
@@ -23,11 +26,13 @@ from trimtab.files.errors import InputError, refuse, suggest
 
 _FMU_POINTS = 2_000
 _IDLE_SECONDS = 30
+_JUMP = 1e-11
+"""How long a jump is taken to last, as a share of its time."""
 Outputs = Mapping[str, Any]
 
 
 class External:
-    """Has a solver's `solve`. Between the model's own samples, its outputs follow Akima splines."""
+    """Has a solver's `solve`. Each of the model's own intervals is a panel."""
 
     def __init__(self, source: Source, tolerance: float, finer: int = 1) -> None:
         assert source.problem.model
@@ -41,13 +46,11 @@ class External:
         self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
     def solve(self, parameters: np.ndarray, stops: tuple[float, ...], panels: int) -> tuple[Grid, np.ndarray]:
-        from scipy.interpolate import Akima1DInterpolator
-
         times, outputs = self._run(
             self._problem.constants | dict(zip(self._problem.parameters, parameters.tolist(), strict=True))
         )
-        grid = Grid.between(stops, max(panels, len(times) // 2))
-        return grid, Akima1DInterpolator(times, outputs, method="makima", extrapolate=True)(grid.times)
+        grid = Grid.of(times, stops)
+        return grid, interpolant(times, outputs)(grid.times)
 
     def _run(self, values: dict[str, float]) -> tuple[np.ndarray, np.ndarray]:
         import loky
@@ -56,7 +59,7 @@ class External:
         try:
             worker = self._idle.get_nowait()
         except queue.Empty:
-            worker = loky.ProcessPoolExecutor(1, timeout=_IDLE_SECONDS)
+            worker = loky.ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, initializer=_end_with, initargs=(os.getpid(),))
         try:
             worker.submit(_load, self._problem, self._file).result()  # starting up is not part of the timeout
             return worker.submit(_simulate, self._problem, self._file, values, *self._options).result(
@@ -68,9 +71,26 @@ class External:
             raise SimulationError(
                 "the model ran past its timeout" if isinstance(error, TimeoutError) else "the model crashed"
             ) from None
+        except SimulationError:
+            if self._model.fmu:  # a failed instance is not freed, and many FMUs allow only one in a process
+                worker.shutdown(kill_workers=True)
+                worker = None
+            raise
         finally:
             if worker:
                 self._idle.put(worker)
+
+
+def _end_with(parent: int) -> None:
+    """A process that is killed cannot stop its workers, so each looks out for that."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _load(problem: Problem, file: Path) -> None:
@@ -83,6 +103,8 @@ def _simulate(
     assert problem.model
     try:
         outputs = _model_function(problem.model_dump_json(), file)(values, tolerance, points)
+    except SimulationError:
+        raise
     except (Exception, SystemExit) as error:
         raise SimulationError(f"the model raised {type(error).__name__}: {str(error)[:80]}") from None
     known = list(outputs) if isinstance(outputs, Mapping) else []
@@ -108,8 +130,12 @@ def _simulate(
         raise SimulationError("the model's times did not reach from 0 to the duration")
     if not np.isfinite([times, *columns]).all():
         raise SimulationError(NOT_FINITE)
-    times, last = np.unique(times[::-1], return_index=True)  # at an event, a time comes twice
-    return times, np.transpose(columns)[::-1][last]
+    order = np.argsort(times, kind="stable")
+    times, table = times[order], np.transpose(columns)[order]
+    # At an event, a time comes twice or more. The first is the moment before it, and the last the moment after.
+    first, last = np.diff(times, prepend=-np.inf) > 0, np.diff(times, append=np.inf) > 0
+    kept = last | (first & (times > 0))
+    return (times * np.where(last, 1, 1 - _JUMP))[kept], table[kept]
 
 
 @cache

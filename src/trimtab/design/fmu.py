@@ -1,11 +1,14 @@
 """An FMU as a function from values to outputs, run by FMPy."""
 
+import math
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from trimtab.design.problem import Problem
+from trimtab.design.solvers import SimulationError
+from trimtab.files import expressions as ex
 from trimtab.files.errors import InputError, needs_extra, refuse, suggest
 
 
@@ -30,8 +33,12 @@ class Fmu:
         for name in [*problem.variables, *self._outputs]:
             if name not in self._variables:
                 yield f"the FMU has no {name!r}. {suggest(name, self._variables)}"
+        texts = [problem.objective, *problem.limits, *problem.signals.values()]
+        used = {name for text in texts for name in ex.names_in(ex.parse(text, "The problem"))}
         for name in [*problem.variables, *problem.constants]:
             if (own := self._variables.get(name)) is None:
+                if name in problem.constants and name not in used:
+                    yield f"the FMU has no {name!r}, and no expression uses it. {suggest(name, self._variables)}"
                 continue
             if not _settable(own, self._description.fmiVersion):
                 yield f"the FMU does not let {name!r} be set. Export it as a parameter, or use another name."
@@ -45,17 +52,38 @@ class Fmu:
     def __call__(self, values: Mapping[str, float], tolerance: float, points: int) -> dict[str, Any]:
         import fmpy
 
+        interval, reached = self._interval(self._duration / points), [0.0]
+
+        def advanced(time: float, _recorder: object) -> bool:
+            """FMPy would try a discarded step again and again. The standard has a master go back or stop."""
+            if self._description.coSimulation and time <= reached[0]:
+                raise SimulationError("the FMU discarded a step")
+            reached[0] = time
+            return True
+
         result = fmpy.simulate_fmu(
             self._folder.name,
             model_description=self._description,
             start_time=0.0,
-            stop_time=self._duration,
-            output_interval=self._duration / points,
+            stop_time=max(self._duration, math.ceil(self._duration / interval - 1e-6) * interval),
+            output_interval=interval,
+            step_finished=advanced,
             relative_tolerance=tolerance,
             start_values={name: value for name, value in values.items() if name in self._variables},
             output=self._outputs,
         )
         return {"t": result["time"], **{name: result[name] for name in self._outputs}}
+
+    def _interval(self, wanted: float) -> float:
+        """From one output to the next. For co-simulation it is also the step, which the FMU may prescribe."""
+        simulation, experiment = self._description.coSimulation, self._description.defaultExperiment
+        if not simulation:
+            return wanted
+        if internal := float(simulation.fixedInternalStepSize or 0):
+            return internal * max(round(wanted / internal), 1)
+        if not (stated := float((experiment and experiment.stepSize) or 0)):
+            return wanted
+        return min(wanted, stated) if simulation.canHandleVariableCommunicationStepSize else stated
 
 
 def _settable(variable: Any, version: str) -> bool:

@@ -5,11 +5,22 @@ import threading
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from trimtab.files.errors import InputError, NoAnswerError
 from trimtab.search.budget import log
 
 NAME = "unfinished.jsonl"
 _KIND, _VERSION = "trimtab design evaluations", 1
+_ENTRY = TypeAdapter(tuple[str, str | list[list[float]]])
+
+
+def _entry(line: bytes) -> tuple[str, Any] | None:
+    """None for a damaged line, whose design is then simulated again."""
+    try:
+        return _ENTRY.validate_python(json.loads(line))
+    except ValueError:
+        return None
 
 
 class Journal:
@@ -26,7 +37,7 @@ class Journal:
             raise InputError(f"{self._path}: trimtab did not write this. Move it, or choose another --out.")
         *lines, torn = content.split(b"\n")
         if lines[:1] == [header.encode()]:
-            self._answers = dict(json.loads(line) for line in lines[1:])
+            self._answers = dict(filter(None, map(_entry, lines[1:])))
             log.info(f"Resuming from {len(self._answers):,} stored evaluations")
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._file = self._path.open("ab", buffering=0)

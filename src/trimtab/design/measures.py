@@ -93,6 +93,13 @@ def measure(kind: str, arguments: np.ndarray, edges: np.ndarray) -> Measured:
     return Measured(signs[0] * maxima.max(), signs[0], maxima, edges[:-1][inside])
 
 
+def size_of(kind: str, signal: np.ndarray, duration: float) -> float:
+    """How large a measure of this signal could be, which its errors are shares of."""
+    if kind in WINDOWED:
+        return float(np.abs(signal).max()) * (duration if kind == "integral" else 1)
+    return {"overshoot": 100, "settling_time": duration}.get(kind, 1)
+
+
 def _in_window(edges: np.ndarray, window: np.ndarray) -> np.ndarray:
     """Which panels lie between a start and an end, either of which may be left out."""
     middles = (edges[:-1] + edges[1:]) / 2

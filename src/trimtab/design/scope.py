@@ -39,6 +39,8 @@ class Scope:
         """What sets the place of each jump, and the ends of each measure's window."""
         self.curves: list[ca.SX] = []
         """The results of smooth functions, any of which may be a narrow pulse."""
+        self.lookups: list[ca.SX] = []
+        """The values read from tables."""
         self.measures: list[Measure] = []
         self._text = ""
         self.delays: list[tuple[ca.SX, ca.SX]] = []
@@ -176,7 +178,8 @@ class Scope:
 
         def level(at: ca.SX) -> ca.SX:
             row_at(at)
-            return value(ca.fmin(ca.fmax(at, x[0]), x[-1]))
+            self.lookups.append(value(ca.fmin(ca.fmax(at, x[0]), x[-1])))
+            return self.lookups[-1]
 
         def slope(at: ca.SX) -> ca.SX:
             self.steps.append(at)

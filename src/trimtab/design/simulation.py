@@ -8,15 +8,19 @@ import casadi as ca
 import numpy as np
 
 from trimtab.design.arrays import call, over_time
+from trimtab.design.building import BUILDING
 from trimtab.design.equations import Reduction, build_equations
 from trimtab.design.external import External
-from trimtab.design.measures import Measured, measure
+from trimtab.design.measures import Measured, integral, measure, size_of
+from trimtab.design.scales import Scales
 from trimtab.design.solvers import NOT_FINITE, Cvodes, Lsoda, SimulationError
 from trimtab.design.source import Source
 from trimtab.design.stability import margin
-from trimtab.design.timeline import Grid, find_stops
+from trimtab.design.timeline import Grid, find_stops, with_stops
+from trimtab.design.triggers import short_events, stops_inside
 
 _MOST_PANELS = 2**15
+_MOST_TRIGGER_ROUNDS = 40
 _NUDGE = 1e-6
 _MOST_SENSITIVITIES = 100
 """States times variables. Beyond this, differences are quicker, as they run on every core, and no less exact."""
@@ -39,6 +43,8 @@ class Run:
     """Smooth pieces whose largest is the objective, signed so that lower is better."""
     excesses: np.ndarray
     """Smooth pieces of how far the design is past each limit, as a share of it."""
+    shares_of: np.ndarray
+    """For each side of each limit, what its excess is a share of."""
 
 
 def joined(runs: list[Run]) -> tuple[np.ndarray, np.ndarray]:
@@ -47,14 +53,28 @@ def joined(runs: list[Run]) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Simulation:
-    def __init__(self, source: Source, tolerance: float = 1e-7, panels: int = 128) -> None:
+    def __init__(self, source: Source, tolerance: float = 1e-7, panels: int = 128, triggers: bool = False) -> None:
+        """With `triggers`, the search's solver also stops at the short events that states set off, which is slower."""
         self.source, self.problem, self.tolerance, self.panels = source, source.problem, tolerance, panels
-        self.equations = equations = build_equations(source.problem, str(source.path), source.tables)
+        self.triggers = triggers
         self._stops = lru_cache(64)(lambda values: find_stops(equations, np.array(values), source.problem.duration))
-        t, p = equations.switches.sx_in()
-        inputs = ca.vertcat(equations.switches(t, p), equations.curves(t, p))
-        self._timing = np.array(ca.which_depends(inputs, p, 1, False) if inputs.numel() else [False] * p.numel(), bool)
         self._typical = self.problem.parameters_at(self.problem.start)[0]
+        with BUILDING:
+            self.equations = equations = build_equations(source.problem, str(source.path), source.tables)
+            t, p = equations.switches.sx_in()
+            inputs = ca.vertcat(equations.switches(t, p), equations.curves(t, p))
+            timing = ca.which_depends(inputs, p, 1, False) if inputs.numel() else [False] * p.numel()
+        self._timing = np.array(timing, bool)
+
+    @property
+    def settings(self) -> tuple[float, int, bool]:
+        return self.tolerance, self.panels, self.triggers
+
+    @property
+    def has_triggers(self) -> bool:
+        """Whether any state may set off a short event."""
+        found = self.equations.state_switches.numel_out() + self.equations.state_curves.numel_out()
+        return bool(found) and not self.problem.model
 
     def stops(self, parameters: np.ndarray) -> tuple[float, ...]:
         return self._stops(tuple(np.where(self._timing, parameters, self._typical)))
@@ -62,19 +82,22 @@ class Simulation:
     def respond(self, design: np.ndarray, errors: tuple[float, ...] = ()) -> list[Run]:
         """A run for each condition. `errors` is a share of each tolerance."""
         return [
-            self._refined(self._search, values, self.panels, 1e-3)
+            self._refined(self._search, values, self.panels, 1e-3, self.triggers)
             for values in self.problem.parameters_at(design, errors)
         ]
 
     def verify(self, design: np.ndarray) -> list[Run]:
         """The runs by another method, more tightly, and on a grid that shares few points with the search's."""
-        return [self._refined(self._second, values, 4_999, 1e-5) for values in self.problem.parameters_at(design)]
+        return [
+            self._refined(self._second, values, 4_999, 1e-5, self.has_triggers)
+            for values in self.problem.parameters_at(design)
+        ]
 
     @property
     def has_slopes(self) -> bool:
         """Whether forward sensitivities apply. They miss what a moving jump contributes."""
         size = self.equations.start.numel_out() * len(self.problem.variables)
-        return not (self.problem.model or self.equations.jumps) and size <= _MOST_SENSITIVITIES
+        return not (self.problem.model or self.equations.jumps or self.triggers) and size <= _MOST_SENSITIVITIES
 
     def slopes(self, design: np.ndarray, directions: np.ndarray) -> np.ndarray:
         """(variables, pieces): how all costs, then all excesses, change as each variable moves by its direction."""
@@ -96,44 +119,52 @@ class Simulation:
 
     @cached_property
     def _search(self) -> Solver:
-        return (
-            External(self.source, self.tolerance)
-            if self.problem.model
-            else Cvodes(self.equations, self._sizes, self.tolerance)
-        )
+        return External(self.source, self.tolerance) if self.problem.model else self._cvodes(self.tolerance)
 
     @cached_property
     def _second(self) -> Solver:
         if self.problem.model:
             return External(self.source, self.tolerance / 100, finer=10) if self.problem.model.fmu else self._search
-        return Lsoda(self.equations, self._sizes, max(self.tolerance / 1000, 1e-11))
+        return Lsoda(self.equations, self._scales.sizes, max(self.tolerance / 1000, 1e-11), self._scales.quickest)
 
     @cached_property
     def _sensitive(self) -> Cvodes:
-        return Cvodes(self.equations, self._sizes, 10 * self.tolerance)
+        return self._cvodes(10 * self.tolerance)
+
+    def _cvodes(self, tolerance: float) -> Cvodes:
+        scales = self._scales
+        with BUILDING:
+            return Cvodes(self.equations, scales.sizes, tolerance, scales.quickest)
 
     @cached_property
-    def _sizes(self) -> np.ndarray:
-        count = self.equations.start.numel_out()
-        try:
-            # Against a size of 1e-6, a tolerance of 1e-4 is an absolute error of 1e-10.
-            _, states = Cvodes(self.equations, np.full(count, 1e-6), 1e-4).solve(
-                self._typical, self.stops(self._typical), 16
-            )
-        except SimulationError:
-            return np.full(count, 1e-3)
-        sizes = np.abs(states).max(axis=0)
-        return np.where(sizes > 0, np.minimum(sizes, 1), 1e-6)
+    def _scales(self) -> Scales:
+        return Scales.of(self.equations, self._typical, self.stops(self._typical))
 
-    def _refined(self, solver: Solver, values: np.ndarray, panels: int, agreement: float) -> Run:
+    def _refined(self, solver: Solver, values: np.ndarray, panels: int, agreement: float, triggers: bool) -> Run:
+        """With `triggers`, it solves again with stops at the events along the last response, until those stay put."""
+        stops, before = self.stops(values), None
+        for _ in range(_MOST_TRIGGER_ROUNDS):
+            grid, states, run, panels = self._on_fine_grid(solver, values, stops, panels, agreement)
+            if not triggers or stops_inside(events := short_events(self.equations, grid, states, values), stops):
+                return run
+            # Chatter never stays in place, and does not matter.
+            sizes = _state_sizes(grid, states)
+            if before is not None and np.allclose(before, sizes, 1e-3, 1e-6 * self._scales.sizes):
+                return run
+            stops, before = with_stops(self.stops(values), events.ravel()), sizes
+        raise SimulationError("the response changed each time that the solver was stopped where a state switches")
+
+    def _on_fine_grid(
+        self, solver: Solver, values: np.ndarray, stops: tuple[float, ...], panels: int, agreement: float
+    ) -> tuple[Grid, np.ndarray, Run, int]:
         """Makes the grid finer until every measure agrees with itself on half the points."""
         while True:
-            grid, states = solver.solve(values, self.stops(values), panels)
+            grid, states = solver.solve(values, stops, panels)
             probes = self._probes(grid, states, values)
             fine = self._measures(probes, grid, states, values)
+            if self.problem.model or 4 * panels > _MOST_PANELS or self._resolved(probes, grid, fine, agreement):
+                return grid, states, self._scored(grid, probes, fine, values), panels
             panels *= 4
-            if self.problem.model or panels > _MOST_PANELS or self._resolved(probes, grid, fine, agreement):
-                return self._scored(grid, probes, fine, values)
 
     def _resolved(self, probes: np.ndarray, grid: Grid, fine: list[Measured], agreement: float) -> bool:
         """A margin does not depend on the grid, so it is not taken again."""
@@ -142,7 +173,13 @@ class Simulation:
                 known.value if r.loop is not None else measure(r.kind, probes[r.probes, :, ::2], grid.edges).value
                 for r, known in zip(self.equations.reductions, fine, strict=True)
             ]
-        return np.allclose(coarse, [known.value for known in fine], agreement, 1e-14, equal_nan=True)
+        values = [known.value for known in fine]
+        if np.allclose(coarse, values, agreement, 0, equal_nan=True):
+            return True
+        return np.allclose(coarse, values, agreement, 1e-9 * self._measure_sizes(probes, grid), equal_nan=True)
+
+    def _measure_sizes(self, probes: np.ndarray, grid: Grid) -> np.ndarray:
+        return np.array([size_of(r.kind, probes[r.probes[0]], grid.edges[-1]) for r in self.equations.reductions])
 
     def _run(self, grid: Grid, states: np.ndarray, values: np.ndarray) -> Run:
         probes = self._probes(grid, states, values)
@@ -173,9 +210,34 @@ class Simulation:
             place = self.equations.bare[goal]
             return (Measured(goals[goal]) if place is None else measures[place]).pieces(sign)
 
+        sides = [(goal, *side) for goal, limit in enumerate(self.problem.limits.values(), 1) for side in limit.sides()]
+        shares_of = np.abs([bound for _, _, bound in sides], dtype=float)
+        if not shares_of.all():
+            # An excess over a bound of 0 is a share of the limit's own terms, and so does not depend on their units.
+            # A little of the start's is added, or a limit with a single term would be as far passed by any value.
+            terms = self._terms(grid, probes, measures, values) + 1e-3 * self._terms_at_start
+            shares_of = np.array([abs(bound) or terms[goal] or 1 for goal, _, bound in sides])
         excesses = [
-            (signed(goal, sign) - sign * bound) / (abs(bound) or 1)
-            for goal, limit in enumerate(self.problem.limits.values(), 1)
-            for sign, bound in limit.sides()
+            (signed(goal, sign) - sign * bound) / size
+            for (goal, sign, bound), size in zip(sides, shares_of, strict=True)
         ]
-        return Run(grid, probes, goals, signed(0, self.problem.sign), np.concatenate([np.zeros(0), *excesses]))
+        costs = signed(0, self.problem.sign)
+        return Run(grid, probes, goals, costs, np.concatenate([np.zeros(0), *excesses]), shares_of)
+
+    @cached_property
+    def _terms_at_start(self) -> np.ndarray:
+        try:
+            grid, states = self._search.solve(self._typical, self.stops(self._typical), self.panels)
+            probes = self._probes(grid, states, self._typical)
+        except SimulationError:
+            return np.zeros(1 + len(self.problem.limits))
+        return self._terms(grid, probes, self._measures(probes, grid, states, self._typical), self._typical)
+
+    def _terms(self, grid: Grid, probes: np.ndarray, measures: list[Measured], values: np.ndarray) -> np.ndarray:
+        found, sizes = np.array([measured.value for measured in measures]), self._measure_sizes(probes, grid)
+        return np.nan_to_num(call(self.equations.goal_terms, found, sizes, values)[0], posinf=0)
+
+
+def _state_sizes(grid: Grid, states: np.ndarray) -> np.ndarray:
+    """Each state's root mean square, which any event that was missed would change."""
+    return np.sqrt(integral(np.moveaxis(states[grid.places], -1, 0) ** 2, np.diff(grid.edges)) / grid.edges[-1])

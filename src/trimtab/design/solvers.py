@@ -5,6 +5,7 @@ import math
 import re
 import threading
 import warnings
+from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -14,10 +15,14 @@ import casadi as ca
 import numpy as np
 
 from trimtab.design.arrays import bound, call
+from trimtab.design.building import BUILDING
 from trimtab.design.equations import Equations
 from trimtab.design.timeline import COARSE_STEPS, Grid
 
 _STEPS_PER_POINT = 5_000
+_STEPS_PER_PANEL, _MOST_ADDED_PANELS = 16, 20_000
+_SPAN = 2.0**70
+"""The length of each stretch, as CVODES sees it. CasADi does not advance to an output that is under 1e-9 away."""
 _CAUSES = {
     "CV_TOO_MUCH_WORK": "the solver made no headway (the response chatters or diverges)",
     "CV_ERR_FAILURE": "the response diverged or jumped",
@@ -25,6 +30,8 @@ _CAUSES = {
     "CV_TOO_MUCH_ACC": "the response diverged",
 }
 NOT_FINITE = "a rate or a measure was not a finite number"
+_ODEINT = threading.Lock()
+"""Catching a warning changes a setting that all threads share."""
 Plan = list[tuple[ca.Function, np.ndarray]]
 
 
@@ -35,17 +42,18 @@ class SimulationError(Exception):
 class Cvodes:
     """Starts afresh at every stop, since it cannot carry its history across a jump.
 
-    States are divided by `sizes`, so that one tolerance suits them all. Time runs from 0 to 1 in each stretch, so
+    States are divided by `sizes`, so that one tolerance suits them all. Time runs over `_SPAN` in each stretch, so
     that stretches of one shape share a solver.
     """
 
-    def __init__(self, equations: Equations, sizes: np.ndarray, tolerance: float) -> None:
+    def __init__(self, equations: Equations, sizes: np.ndarray, tolerance: float, quickest: float = np.inf) -> None:
         share, z, p = equations.rates.sx_in()
         start, length, low, high = ca.vertsplit(stretch := ca.SX.sym("stretch", 4))
-        time = ca.fmin(ca.fmax(start + share * length, low), high)  # this keeps each jump outside the stretch
-        rates = length * equations.rates(time, z * sizes, p) / sizes
+        time = ca.fmin(ca.fmax(start + share / _SPAN * length, low), high)  # this keeps each jump outside the stretch
+        rates = length / _SPAN * equations.rates(time, z * sizes, p) / sizes
         self._system = {"t": share, "x": z, "p": ca.vertcat(p, stretch), "ode": rates}
         self._equations, self._sizes, self._tolerance = equations, sizes, tolerance
+        self._quickest = quickest
         self._start_slopes = ca.Function("start", [p], [ca.densify(ca.jacobian(equations.start(p), p))])
         self._plan, self._solver = lru_cache(64)(self._planned), lru_cache(256)(self._built)
         self._lock, self._copies, self._spare = threading.Lock(), itertools.count(), list[int]()
@@ -54,7 +62,7 @@ class Cvodes:
         options = {
             "reltol": self._tolerance,
             "abstol": self._tolerance,
-            "max_step_size": 1 / steps,
+            "max_step_size": _SPAN / steps,
             "max_num_steps": _STEPS_PER_POINT,
             "disable_internal_warnings": True,
             "show_eval_warnings": False,
@@ -62,14 +70,17 @@ class Cvodes:
             "fsens_err_con": False,
             "second_order_correction": False,
         }
-        return ca.integrator("solver", "cvodes", self._system, 0, shares, options)
+        with BUILDING:
+            return ca.integrator("solver", "cvodes", self._system, 0, [_SPAN * share for share in shares], options)
 
     def _planned(self, stops: tuple[float, ...], panels: int, count: int, copy: int) -> tuple[Grid, Plan]:
         """The grid and, for each stretch, its solver and its times."""
-        grid, plan = Grid.between(stops, panels), []
+        grid, plan = Grid.between(stops, panels, self._quickest), []
         for first, last in pairwise(np.searchsorted(grid.times, stops)):
             start, length = grid.times[first], grid.times[last] - grid.times[first]
-            shares = np.round((grid.times[first + 1 : last + 1] - start) / length, 12)
+            shares = (grid.times[first + 1 : last + 1] - start) / length
+            # Rounded where that keeps them apart, so that stretches of one shape are seen to be so.
+            shares = np.round(shares, 12) if np.diff(shares, prepend=0).min() > 1e-8 else shares
             steps = math.ceil(COARSE_STEPS * length / stops[-1])
             solver = self._solver(tuple(shares) if len(shares) > 4 else (0.25, 0.5, 0.75, 1.0), steps, count, copy)
             plan.append((solver, np.r_[start, length, grid.stretch[first // 4]]))
@@ -111,30 +122,49 @@ def _run(solver: ca.Function, start: np.ndarray, parameters: np.ndarray) -> np.n
 
 
 class Lsoda:
-    """SciPy's LSODA, which shares no code with CVODES, and takes Adams steps where the equations are not stiff."""
+    """SciPy's LSODA, which shares no code with CVODES, and takes Adams steps where the equations are not stiff.
 
-    def __init__(self, equations: Equations, sizes: np.ndarray, tolerance: float) -> None:
-        inputs = equations.rates.sx_in()
-        jacobian = ca.densify(ca.jacobian(equations.rates(*inputs), inputs[1]))
-        self._functions = equations.rates, ca.Function("jacobian", inputs, [jacobian])
-        self._equations, self._sizes, self._tolerance = equations, sizes, tolerance
+    It reports wherever it had to take short steps, so a peak that it resolves cannot fall between its outputs.
+    """
+
+    def __init__(self, equations: Equations, sizes: np.ndarray, tolerance: float, quickest: float) -> None:
+        self._equations, self._sizes, self._tolerance, self._quickest = equations, sizes, tolerance, quickest
 
     def solve(self, design: np.ndarray, stops: tuple[float, ...], panels: int) -> tuple[Grid, np.ndarray]:
+        grid = Grid.between(stops, panels, self._quickest)
+        # A tiny start may be the seed of an instability, which would be lost in the absolute tolerance.
+        start = np.abs(call(self._equations.start, design)[0])
+        first_sizes = np.where((start > 0) & (start < self._sizes / 1000), start, self._sizes)
+        try:
+            states, visited = self._on(grid, stops, design, first_sizes)
+        except SimulationError:  # a state that was assumed to be tiny may jump, which no step is short enough for
+            states, visited = self._on(grid, stops, design, first_sizes := np.ones(len(start)))
+        # Another design's states may be far smaller than the start's, from which the sizes come.
+        reached = np.abs(states).max(axis=0)
+        sizes = np.where((reached > 0) & (reached < first_sizes / 1000), reached, first_sizes)
+        visited = np.unique(visited)
+        panel = np.searchsorted(grid.edges, visited)
+        crowded = visited[np.bincount(panel)[panel] > _STEPS_PER_PANEL]
+        if len(crowded) or (sizes != first_sizes).any():
+            grid = Grid.of(np.r_[grid.edges, crowded[:: max(4, len(crowded) // _MOST_ADDED_PANELS)]], stops)
+            states, _ = self._on(grid, stops, design, sizes)
+        return grid, states
+
+    def _on(
+        self, grid: Grid, stops: tuple[float, ...], design: np.ndarray, sizes: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The states, and the times at which the rates were needed."""
         from scipy.integrate import ODEintWarning, odeint
 
-        grid = Grid.between(stops, panels)
-        states = np.empty((len(grid.times), len(self._sizes)))
+        states = np.empty((len(grid.times), len(sizes)))
         states[0] = call(self._equations.start, design)[0]
-        rates, jacobian = (_Callback(function, design) for function in self._functions)
-        options = {
-            "rtol": self._tolerance,
-            "atol": self._tolerance * self._sizes,
-            "hmax": stops[-1] / COARSE_STEPS / 10,
-        }
-        ends = np.searchsorted(grid.times, stops)
-        for first, last in pairwise(ends):
+        rates, jacobian = (
+            _Callback(function, design) for function in (self._equations.rates, self._equations.jacobian)
+        )
+        options = {"rtol": self._tolerance, "atol": self._tolerance * sizes, "hmax": stops[-1] / COARSE_STEPS / 10}
+        for first, last in pairwise(np.searchsorted(grid.times, stops)):
             times = grid.times[first : last + 1]
-            with warnings.catch_warnings(action="error", category=ODEintWarning):
+            with _ODEINT, warnings.catch_warnings(action="error", category=ODEintWarning):
                 try:
                     states[first : last + 1] = odeint(
                         rates, states[first], times, tuple(grid.stretch[first // 4]), jacobian, True,
@@ -142,7 +172,7 @@ class Lsoda:
                     )  # fmt: skip
                 except ODEintWarning:
                     raise SimulationError(_CAUSES["CV_TOO_MUCH_WORK"]) from None
-        return grid, states
+        return states, np.array(rates.times)
 
 
 class _Callback:
@@ -152,8 +182,10 @@ class _Callback:
         self._inputs = [np.zeros(1), np.zeros(function.numel_in(1)), np.r_[design, 0.0]]
         self._output = np.zeros(function.size_out(0)[::-1])
         self._run = bound(function, self._inputs, self._output)
+        self.times = array("d")
 
     def __call__(self, state: np.ndarray, time: float, low: float, high: float) -> np.ndarray:
         self._inputs[0][0], self._inputs[1][:] = min(max(time, low), high), state
         self._run()
+        self.times.append(time)
         return self._output[0] if len(self._output) == 1 else self._output

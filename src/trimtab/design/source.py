@@ -59,12 +59,12 @@ def read_source(path: str | Path, values: Mapping[str, float] | None = None) -> 
 
 def _read_input(folder: Path, setting: Input) -> np.ndarray:
     """(2, rows), in order of x. A row with no number in either column, such as one of units, is passed over."""
-    from trimtab.files.numbers import NumberReader
-    from trimtab.files.tables import LINE, open_tables, whole_table
+    from trimtab.files.opening import open_tables
+    from trimtab.files.tables import LINE, whole_table
 
     path, names = folder / setting.file, [setting.x, setting.y]
-    rows = whole_table(open_tables(path, names), names, _MOST_TABLE_ROWS, "rows")
-    read = NumberReader(str(path), setting.decimal).read([rows[name] for name in names], rows[LINE])
+    rows = whole_table(tables := open_tables(path, names), names, _MOST_TABLE_ROWS, "rows")
+    read = tables[0].number_reader(setting.decimal).read([rows[name] for name in names], rows[LINE])
     table, lines = np.array([read[name].values for name in names]), rows[LINE].to_numpy()
     if len(broken := np.flatnonzero(np.isnan(table).sum(axis=0) == 1)):
         name = names[np.isnan(table[:, broken[0]]).argmax()]

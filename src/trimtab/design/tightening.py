@@ -37,7 +37,7 @@ def _tight_enough(loose: Evaluator, design: np.ndarray) -> tuple[Simulation, flo
     """The first tighter simulation that its own check bears out, and by how much it understates the worst limit."""
     simulation, panels = loose.simulation, 8 * loose.simulation.panels + 1
     while True:
-        simulation = Simulation(simulation.source, simulation.tolerance / 100, panels)
+        simulation = Simulation(simulation.source, simulation.tolerance / 100, panels, simulation.triggers)
         try:
             searched, checked = (
                 Outcome(design, *joined(run(design))) for run in (simulation.respond, simulation.verify)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -46,12 +47,12 @@ class Verified:
 
     def fields(self, simulation: Simulation) -> dict[str, Any]:
         """Each figure is that of its own worst condition."""
-        problem, limits = simulation.problem, {}
+        problem, limits, sides = simulation.problem, {}, count()
         for place, (text, limit) in enumerate(problem.limits.items(), 1):
             margin, value = min(
-                (100 * sign * (bound - run.goals[place]) / (abs(bound) or 1), run.goals[place])
+                (100 * sign * (bound - run.goals[place]) / run.shares_of[side], run.goals[place])
+                for (sign, bound), side in zip(limit.sides(), sides, strict=False)
                 for run in self.runs
-                for sign, bound in limit.sides()
             )
             limits[text] = LimitValue(value=value, min=limit.min, max=limit.max, margin_percent=margin)
         return {

@@ -1,12 +1,13 @@
 """The settings that settle how a table is read, where the table itself cannot."""
 
 import codecs
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import field_validator
 
-from trimtab.files.settings import AnyCase, Settings
+from trimtab.files.settings import AnyCase, Settings, check_settings
 
 
 class TableFormat(Settings):
@@ -15,9 +16,15 @@ class TableFormat(Settings):
     date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, AnyCase] = None
     decimal: Literal[".", ","] | None = None
     time_zone: str | None = None
-    time_unit: Annotated[Literal["ms", "s", "min", "h", "d"] | None, AnyCase] = None
+    time_unit: Annotated[Literal["ms", "s", "min", "h", "d", "hhmm"] | None, AnyCase] = None
     encoding: str | None = None
     sheet: str | None = None
+
+    def with_options(self, options: Mapping[str, str | None]) -> Self:
+        """For a table that was saved in another way than the one that these settings describe."""
+        if not (given := {key: value for key, value in options.items() if value}):
+            return self
+        return self.model_copy(update=check_settings("The options", given, TableFormat).model_dump(exclude_unset=True))
 
     @field_validator("time_zone")
     @classmethod

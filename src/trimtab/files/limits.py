@@ -4,6 +4,10 @@ from trimtab.files.errors import InputError
 
 TABLE_BYTES = 8 * 2**30
 WORKBOOK_BYTES = 2**30  # once unpacked, since a workbook is read whole
+WORKBOOK_MEMORY, WORKBOOK_MEMORY_PER_BYTE = 300 * 2**20, 100  # to read one, and more for each byte of its file
+EXPANSION = 40  # how many times its own size an archive or a workbook may unpack to
+ALWAYS_UNPACKED_BYTES = 2**27
+ARCHIVED_FILES = 10_000
 SETTINGS_BYTES = 2**20
 COLUMNS = 5_000
 EXPRESSION_LENGTH = 20_000

@@ -1,6 +1,7 @@
 """Cells as numbers, in the spellings of people and spreadsheets. Any other text is a missing value."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -31,10 +32,13 @@ class Numbers:
 
 @dataclass
 class NumberReader:
-    """Reads one table's columns, and learns from them whether `1,234` has decimals or thousands."""
+    """Reads one table's columns, and learns from them whether `1,234` or `1.234` has decimals or thousands."""
 
     place: str
     decimal: str | None = None
+    separator: str | None = None
+    elsewhere: Callable[[], set[str]] = set
+    """The decimal marks in the rest of the table, which are looked for only to settle a doubt."""
     seen: set[str] = field(default_factory=set)
     """The decimal marks that some cell so far has left no doubt about."""
 
@@ -42,7 +46,7 @@ class NumberReader:
         text = [column for column in columns if not (column.dtype.is_numeric() or column.dtype == pl.Boolean)]
         values = {column.name: _cast(column) for column in columns}
         unusual = [column for column in text if values[column.name].null_count() > column.null_count()]
-        if self.decimal == "," or "," in self.seen or any(_has_comma(column) for column in unusual):
+        if self.decimal == "," or "," in self.seen or any(map(_has_comma, unusual)) or self._doubts_points(text):
             unusual = text
         readings = {column.name: _readings(column) for column in unusual}
         marks = {name: _certain_marks(by_mark) for name, by_mark in readings.items()}
@@ -51,18 +55,39 @@ class NumberReader:
             values[column.name] = self._choose(column, readings[column.name], marks[column.name], lines)
         return {column.name: _numbers(column, values[column.name]) for column in columns}
 
+    def _doubts_points(self, columns: list[pl.Series]) -> bool:
+        """Where commas do not separate the cells, a point is taken for decimal only once some cell has shown it."""
+        if self.separator in (None, ",") or self.decimal or self.seen:
+            return False
+        self.seen |= decimal_marks([column.head(100) for column in columns])
+        return self.seen != {"."} and any(column.str.contains(".", literal=True).any() for column in columns)
+
     def _choose(self, cells: pl.Series, readings: dict[str, pl.Series], marks: set[str], lines: pl.Series) -> pl.Series:
         marks = marks or ({self.decimal} if self.decimal else self.seen)
         doubtful = (readings["."] != readings[","]).fill_null(False)
-        if len(marks) != 1 and doubtful.any() and (marks or _has_comma(cells.filter(doubtful))):
-            if not self.decimal:
+        if len(marks) != 1 and doubtful.any() and (marks or self._may_be_thousands(cells, readings, doubtful)):
+            self.seen |= marks or self.elsewhere()
+            marks = {self.decimal} if self.decimal else self.seen
+            if len(marks) != 1:
                 raise InputError(
                     f"{self.place}, line {lines.filter(doubtful)[0]}: {cells.filter(doubtful)[0]!r} in {cells.name!r} "
                     'may have decimals or thousands. Set decimal = "," or decimal = "." to say which mark is decimal.'
                 )
-            marks = {self.decimal}
         first, second = ",." if marks == {","} else ".,"
         return readings[first].fill_null(readings[second])
+
+    def _may_be_thousands(self, cells: pl.Series, readings: dict[str, pl.Series], doubtful: pl.Series) -> bool:
+        """Semicolons go with decimal commas. With tabs or bars, so does `1.200` beside `300`."""
+        beside_whole_numbers = self.separator in ("\t", "|") and (readings["."] == readings[","]).any()
+        return self.separator == ";" or bool(beside_whole_numbers) or _has_comma(cells.filter(doubtful))
+
+
+def decimal_marks(columns: list[pl.Series]) -> set[str]:
+    """The marks that some cell leaves no doubt about."""
+    text = [column.rename("") for column in columns if column.dtype == pl.String]
+    cells = pl.concat(text).str.strip_chars() if text else pl.Series([], dtype=pl.String)
+    fits = {mark: cells.str.contains(pattern) for mark, pattern in _SPELLINGS.items()}
+    return {mark for mark, other in [(".", ","), (",", ".")] if (fits[mark] & ~fits[other]).any()}
 
 
 def _cast(column: pl.Series) -> pl.Series:

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import safetensors.numpy
 from trimtab.files.errors import InputError
 
 MODEL_FILE = "model.safetensors"
+_DAMAGED = "this is damaged, or not a trimtab model. Restore it from a copy, or train again."
 
 
 def _checksum(description: str, arrays: Mapping[str, np.ndarray]) -> str:
@@ -21,10 +23,17 @@ def _checksum(description: str, arrays: Mapping[str, np.ndarray]) -> str:
     return digest.hexdigest()
 
 
+def _header_checksum(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> str:
+    """Of all that gives the bytes their meaning."""
+    layout = {name: [array.dtype.str, array.shape] for name, array in arrays.items()}
+    return hashlib.sha256(json.dumps([header["kind"], header["version"], layout], sort_keys=True).encode()).hexdigest()
+
+
 def model_bytes(kind: str, version: int, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> bytes:
     arrays = {name: np.array(array, order="C") for name, array in arrays.items()}
     text = json.dumps(description)
     header = {"kind": kind, "version": version, "description": text, "checksum": _checksum(text, arrays)}
+    header["header_checksum"] = _header_checksum(header, arrays)
     return safetensors.numpy.save(arrays, {"trimtab": json.dumps(header)})
 
 
@@ -34,6 +43,17 @@ def model_file(path: str | Path) -> Path:
     if not file.is_file():
         raise InputError(f"{file}: no such file. Give the folder that training wrote with --out.")
     return file
+
+
+@contextmanager
+def naming_damage(place: object) -> Iterator[None]:
+    """For building a model from an older file, whose arrays may be misnamed or misshapen unnoticed."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError):
+        raise InputError(f"{place}: {_DAMAGED}") from None
 
 
 def read_model(
@@ -47,10 +67,13 @@ def read_model(
             json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])["__metadata__"]["trimtab"]
         )
         intact = header["checksum"] == _checksum(header["description"], arrays)
+        # Older files have four keys, and no checksum of the header.
+        unchecked = len(header) == 4 and header["version"] in (1, 2) and isinstance(header["kind"], str)
+        intact &= unchecked or header["header_checksum"] == _header_checksum(header, arrays)
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
         intact = False
     if not intact:
-        raise InputError(f"{place}: this is damaged, or not a trimtab model. Restore it from a copy, or train again.")
+        raise InputError(f"{place}: {_DAMAGED}")
     if header["kind"] != kind:
         raise InputError(f"{place}: this is a {header['kind']}, but a {kind} is needed here.")
     if header["version"] > version:

@@ -31,20 +31,36 @@ def check_file(path: Path, limit: int) -> None:
 
 
 def open_text(path: Path, encoding: str | None = None) -> TextIO:
-    encoding = encoding or _encoding(path)
+    encoding = encoding or encoding_of(path, path)
     return path.open(encoding="utf_8_sig" if encoding in ("utf_8", "utf-8") else encoding, errors="replace")
 
 
-def _encoding(path: Path) -> str:
+def encoding_of(path: Path, place: object) -> str:
     with path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES)
     if len(sample) == _SAMPLE_BYTES:
         sample = sample.rstrip(bytes(range(128, 256)))  # the cut may have split a character
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
-    if not matches:
-        raise InputError(f"{path}: this is not text in a known encoding. Save it as UTF-8, or set encoding.")
+    possible = [name for name in _ENCODINGS if b"\0" in sample or "16" not in name]
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=possible, threshold=100, preemptive_behaviour=False)
     # The library ranks by how much like prose each reading is, but valid UTF-8 does not come about by chance.
-    return max(matches, key=lambda match: match.encoding == "utf_8" and b"\0" not in sample[:4]).encoding
+    best = max(matches, key=lambda match: match.encoding == "utf_8" and b"\0" not in sample[:4], default=None)
+    if not best or (best.encoding in ("cp1252", "gb2312") and _reads_as_another_alphabet(sample)):
+        raise InputError(
+            f"{place}: this is not UTF-8, and its bytes do not show which encoding it is. Save it as UTF-8, or name "
+            'the encoding, as in encoding = "cp1251".'
+        )
+    return best.encoding
+
+
+def _reads_as_another_alphabet(sample: bytes) -> bool:
+    """Whether most of its bytes beyond ASCII make whole words in the Cyrillic or Greek code page.
+
+    Accented letters stand among plain ones, and Chinese would read as letters of mixed case.
+    """
+    words = re.findall(
+        rb"(?<![A-Za-z\x80-\xff])(?:[\xc0-\xdf]{2,}|[\xc0-\xff][\xe0-\xff]+)(?![A-Za-z\x80-\xff])", sample
+    )
+    return sum(map(len, words)) > 0.6 * len(re.findall(rb"[\x80-\xff]", sample))
 
 
 @lru_cache(maxsize=2**14)

@@ -8,9 +8,11 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
+from trimtab.files import hhmm
 from trimtab.files.errors import InputError
 from trimtab.files.format import TableFormat
 from trimtab.files.numbers import NumberReader
+from trimtab.files.zones import to_utc
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
@@ -43,6 +45,9 @@ class Times:
     date_order: str | None = None
     dated: bool = True
     """False for clock times and elapsed times."""
+    elapsed: bool = False
+    in_repeated_hour: bool = False
+    """Whether some time is one that the clock showed twice, so that only the order of the rows could place it."""
 
 
 def microseconds(duration: timedelta) -> int:
@@ -64,17 +69,27 @@ def read_times(
         if values.drop_nulls().lt((2 - _EXCEL_1970) * DAY).all():  # Excel puts a clock time on its day zero
             times = Times(values % DAY, dated=False)
     elif cells.dtype == pl.Time or isinstance(cells.dtype, pl.Duration):
-        times = Times(cells.cast(pl.Duration("us")).cast(pl.Int64), dated=False)
+        values = cells.cast(pl.Duration("us")).cast(pl.Int64)
+        times = Times(values, dated=False, elapsed=bool(values.ge(DAY).any()))
     elif few := _few_iso(cells):
         times = few
+    elif _is_hhmm(cells, form):
+        times = _from_text(hhmm.with_colons(cells), lines, place, form)
     elif _holds_counts(cells):
         times = _from_counts(cells, lines, place, form)
     else:
         times = _from_text(cells.cast(pl.String), lines, place, form)
     if form.time_zone and times.dated:
-        values = times.values if times.zone else _to_utc(times.values, form.time_zone, groups)
-        return Times(values, ZoneInfo(form.time_zone), times.date_order)
+        zone = ZoneInfo(form.time_zone)
+        values, repeated = (times.values, False) if times.zone else to_utc(times.values, zone, groups)
+        return Times(values, zone, times.date_order, in_repeated_hour=repeated)
     return times
+
+
+def _is_hhmm(cells: pl.Series, form: TableFormat) -> bool:
+    if form.time_unit == "hhmm":
+        return hhmm.fits(cells)
+    return not stated_unit(cells.name, form) and hhmm.is_certain(cells)
 
 
 def _few_iso(cells: pl.Series) -> Times | None:
@@ -99,7 +114,7 @@ def _holds_counts(cells: pl.Series) -> bool:
 def stated_unit(column: str, form: TableFormat) -> str | None:
     """The unit of a column of elapsed times, if the settings or its name give one."""
     named = re.search(r"(?:^|[\W_])(ms|min|h|d|s)(?:ec(?:ond)?|ute|(?:ou)?r|ay)?s?[\])]?$", column.lower())
-    return form.time_unit or (named[1] if named else None)
+    return form.time_unit if form.time_unit in UNITS else named[1] if named else None
 
 
 def _from_counts(cells: pl.Series, lines: pl.Series, place: str, form: TableFormat) -> Times:
@@ -123,7 +138,7 @@ def _from_counts(cells: pl.Series, lines: pl.Series, place: str, form: TableForm
     values[np.abs(values) > 50_000 * DAY] = np.nan
     series = pl.Series(values).cast(pl.Int64, strict=False)
     dated = bool(series.gt(7300 * DAY).any())
-    return Times(series, UTC if dated and middle > _EXCEL_2100 else None, dated=dated)
+    return Times(series, UTC if dated and middle > _EXCEL_2100 else None, dated=dated, elapsed=not dated)
 
 
 def _formats(shape: re.Match[str]) -> dict[str | None, str]:
@@ -261,25 +276,6 @@ def _only_order(
         choices = " or ".join(f'date_order = "{order}"' for order in fits)
         raise AmbiguousDatesError(
             f"{place}, line {line}: day and month cannot be told apart in {shape[0]!r} or in the rest of {column!r}. "
-            f"Set {choices} in the TOML file (`plant init` takes --date-order)."
+            f"Set {choices} in the TOML file or, for `plant init`, `advise` and `update`, give --date-order."
         )
     return order
-
-
-def _to_utc(values: pl.Series, zone: str, groups: pl.Series | None) -> pl.Series:
-    """In the hour that a clock shows twice, a time is the later one once the clock has gone back."""
-    clock = values.cast(pl.Datetime("us"))
-    early, late = (
-        clock.dt.replace_time_zone(zone, ambiguous=which, non_existent="null").dt.epoch("us")
-        for which in ("earliest", "latest")
-    )
-    rows = pl.DataFrame({"early": early, "late": late, "group": groups}).with_row_index().filter(early != late)
-    direction = -1 if values.diff().lt(0).sum() > values.diff().gt(0).sum() else 1
-    turned = (
-        (pl.col("early").diff() * direction <= 0)
-        .fill_null(False)
-        .cum_max()
-        .over("group", pl.col("early") // (30 * DAY))
-    )
-    later = rows.filter(turned if direction > 0 else ~turned)
-    return early.scatter(later["index"], later["late"])

@@ -1,6 +1,7 @@
 """The airport file, which says how to read a table of flights and under what rules they land."""
 
-from datetime import timedelta
+import re
+from datetime import time, timedelta
 from itertools import pairwise
 from typing import Annotated, Literal
 
@@ -11,11 +12,18 @@ from trimtab.files.errors import suggest
 from trimtab.files.format import TableFormat
 from trimtab.files.settings import AnyCase, Duration, Offset, Settings
 from trimtab.files.text import match_name
-from trimtab.landing.wake import standard_separations
+from trimtab.landing.wake import COMMON_PATH_MILES, standard_separations
 
 OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 Text = Annotated[str, BeforeValidator(lambda value: value if isinstance(value, dict | list) else str(value))]
 SKIP = "skip"
+
+
+def _clock_time(written: object) -> object:
+    try:
+        return time.fromisoformat(re.sub(r"^(?=\d:)", "0", str(written).strip()))
+    except ValueError:
+        raise ValueError(f'{written!r} is not a time of day. Write one like "04:00"') from None
 
 
 class Columns(Settings):
@@ -54,11 +62,14 @@ class Airport(TableFormat):
     target_offset: Offset = timedelta(0)
     max_advance: Duration = timedelta(0)
     max_delay: Duration = timedelta(hours=3)
+    day_starts: Annotated[time | None, BeforeValidator(_clock_time)] = None
+    skip_incomplete: bool = False
     freeze: Duration = timedelta(minutes=10)
     move_cost: NonNegativeFloat | None = None
     max_shift: int | None = Field(None, ge=0)
     separation: Annotated[Literal["icao", "recat-eu"] | None, AnyCase] = None
     approach_knots: dict[str, PositiveFloat] = {}
+    common_path_miles: NonNegativeFloat = COMMON_PATH_MILES
     runway_occupancy: Duration = timedelta(seconds=60)
     separation_seconds: dict[str, dict[str, NonNegativeFloat]] = {}
     wake_codes: dict[str, str] = {}
@@ -72,11 +83,17 @@ class Airport(TableFormat):
     def seconds(self) -> dict[str, dict[str, float]]:
         """The separation from each leader's class to each follower's."""
         if self.separation:
-            return standard_separations(self.separation, self.approach_knots, self.runway_occupancy.total_seconds())
+            occupancy = self.runway_occupancy.total_seconds()
+            return standard_separations(self.separation, self.approach_knots, self.common_path_miles, occupancy)
         rows = self.separation_seconds
         return {
             leader: {match_name(name, rows) or name: gap for name, gap in row.items()} for leader, row in rows.items()
         }
+
+    @property
+    def longest_separation(self) -> float:
+        between_runways = [pair.gap.total_seconds() for pair in self.dependent_runways]
+        return max([*(gap for row in self.seconds.values() for gap in row.values()), *between_runways])
 
     @model_validator(mode="after")
     def _consistent(self) -> "Airport":

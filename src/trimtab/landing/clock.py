@@ -7,8 +7,15 @@ import numpy as np
 
 from trimtab.files.errors import InputError
 from trimtab.files.times import DAY, SECOND, Times, moment
+from trimtab.landing.airport import Airport
+from trimtab.landing.days import on_one_day
 
 _DAY_SECONDS = DAY // SECOND
+
+
+def significant(value: float, digits: int = 12) -> float:
+    """Without the noise of floating-point sums, in any units."""
+    return float(f"{value:.{digits}g}")
 
 
 @dataclass(frozen=True)
@@ -18,16 +25,19 @@ class Clock:
     origin: int | None = None
     zone: tzinfo | None = None
     dated: bool = True
+    day_inferred: bool = False
+    """Whether trimtab chose where the day starts, among clock times with no date."""
 
     @staticmethod
-    def of_targets(targets: Times) -> tuple["Clock", np.ndarray]:
+    def of_targets(targets: Times, airport: Airport, place: str) -> tuple["Clock", np.ndarray]:
         """The clock on which `targets` start near zero, and their values on it."""
-        seconds = targets.values.to_numpy() / SECOND
-        if not targets.dated and np.nanmax(seconds) < _DAY_SECONDS:
+        seconds, undated = targets.values.to_numpy() / SECOND, not (targets.dated or targets.elapsed)
+        if undated:
             known = ~np.isnan(seconds)
-            seconds[known] = _across_midnight(seconds[known])
+            seconds[known] = on_one_day(seconds[known], airport, place)
         origin = int(np.nanmin(seconds) // _DAY_SECONDS) * _DAY_SECONDS
-        return Clock(origin * SECOND, targets.zone, targets.dated), np.round(seconds - origin, 3)
+        clock = Clock(origin * SECOND, targets.zone, targets.dated, undated and airport.day_starts is None)
+        return clock, np.round(seconds - origin, 3)
 
     def read(self, times: Times, near: np.ndarray, what: str) -> np.ndarray:
         """A time with no date is taken on the day that puts it closest to `near`."""
@@ -39,7 +49,7 @@ class Clock:
                 "Write them alike, or set time_zone."
             )
         seconds = np.round((times.values - (self.origin or 0)).to_numpy() / SECOND, 3)
-        if times.dated:
+        if times.dated or (times.elapsed and not self.dated):
             return seconds
         if self.zone:
             seconds -= [0 if np.isnan(time) else self._offset(time) for time in near]
@@ -52,7 +62,7 @@ class Clock:
     def show(self, time: float) -> str | float:
         """ISO 8601, or a plain number."""
         if self.origin is None:
-            return int(time) if time == int(time) else round(float(time), 9)
+            return int(time) if time == int(time) else significant(time, 15)
         when = moment(self.origin + round(time * SECOND), self.zone)
         return (when if self.dated else when.time()).isoformat().replace("+00:00", "Z")
 
@@ -64,14 +74,3 @@ class Clock:
     @property
     def unit(self) -> str:
         return "time units" if self.origin is None else "s"
-
-
-def _across_midnight(seconds: np.ndarray) -> np.ndarray:
-    """A list in time order moves on a day when its clock wraps. Any other starts after its longest lull."""
-    in_order = np.unwrap(seconds, period=_DAY_SECONDS)
-    steps = np.diff(in_order)
-    if (steps > -_DAY_SECONDS / 8).all() and np.abs(steps).sum() < 1.5 * np.ptp(in_order):
-        return in_order
-    ordered = np.sort(seconds)
-    first = ordered[np.diff(np.r_[ordered[-1] - _DAY_SECONDS, ordered]).argmax()]
-    return seconds + _DAY_SECONDS * (seconds < first)

@@ -10,6 +10,7 @@ from trimtab.files.errors import InputError, choose
 from trimtab.files.format import TableFormat
 from trimtab.files.stored import MODEL_FILE
 from trimtab.landing import report, rules
+from trimtab.landing.clock import significant
 from trimtab.landing.fcfs import first_come_first_served
 from trimtab.landing.flights import read_airport, read_flights
 from trimtab.landing.orlib import read_orlib
@@ -66,7 +67,7 @@ def solve(
     if faults and fcfs_keeps_rules:
         schedule, method, findings = baseline, "fcfs", {"solve_seconds": findings["solve_seconds"]}
     valid = fcfs_keeps_rules or not faults
-    cost = round(traffic.costs(schedule.time).sum(), 6) if valid else None
+    cost = significant(traffic.costs(schedule.time).sum()) if valid else None
     proved = findings.pop("proved", False) and valid
     result = Solved(
         **findings | ({"lower_bound": cost} if proved else {}),
@@ -79,7 +80,7 @@ def solve(
         else "unknown",
         method=method,
         cost=cost,
-        fcfs_cost=round(traffic.costs(baseline.time).sum(), 6),
+        fcfs_cost=significant(traffic.costs(baseline.time).sum()),
         fcfs_keeps_rules=fcfs_keeps_rules,
         observed=_observed(traffic, schedule) if valid else None,
         flights=len(traffic),
@@ -101,17 +102,20 @@ def _searched(
 ) -> tuple[Schedule, dict[str, Any]]:
     """The default method's schedule, or else the baseline, and the fields of its result."""
     from trimtab.landing.solver import search
+    from trimtab.landing.solver.units import Units
 
     time_limit = Budget(time_limit).limit if time_limit is not None else PROVE_SECONDS if prove else SEARCH_SECONDS
     search.load_loops(traffic)
     budget = Budget(time_limit)
-    timing_cost = traffic.costs(search.retimed(traffic, baseline).time).sum()
-    found = search.search(traffic, baseline, prove, budget)
-    return found.schedule or baseline, {
+    units = Units.of(traffic)
+    scaled, start = units.scaled(traffic), units.scaled_schedule(baseline)
+    timing_cost = traffic.costs(units.restored(search.retimed(scaled, start)).time).sum()
+    found = search.search(scaled, start, prove, budget, units.cost)
+    return units.restored(found.schedule) if found.schedule else baseline, {
         "solve_seconds": budget.elapsed,
         "proved": found.proved,
-        "lower_bound": round(found.bound, 6) if found.schedule else None,
-        "fcfs_order_cost": round(timing_cost, 6),
+        "lower_bound": significant(found.bound * units.cost, 9) if found.schedule else None,
+        "fcfs_order_cost": significant(timing_cost),
         "conflict": [] if found.conflict is None else traffic.ids[found.conflict].tolist(),
     }
 
@@ -136,7 +140,7 @@ def check(
     """Check a schedule, from any source, against every rule."""
     traffic, form = load(flights, runways, airport)
     read, faults = read_schedule(schedule, traffic, form.model_copy(update={"encoding": None, "sheet": None}))
-    cost = None if faults else round(traffic.costs(read.time).sum(), 6)
+    cost = None if faults else significant(traffic.costs(read.time).sum())
     faults = faults or rules.faults(traffic, read)
     return Checked(valid=not faults, cost=cost, faults=faults, skipped=traffic.skipped)
 

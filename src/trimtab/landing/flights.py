@@ -7,17 +7,18 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from trimtab.files import limits
+from trimtab.files import hhmm, limits
 from trimtab.files.errors import InputError, refuse, suggest
+from trimtab.files.opening import Paths, open_tables
 from trimtab.files.settings import read_settings
-from trimtab.files.tables import LINE, Paths, Table, open_tables, whole_table
+from trimtab.files.tables import LINE, Table
 from trimtab.files.text import match_name
-from trimtab.files.times import read_times
-from trimtab.landing.airport import SKIP, Airport
+from trimtab.files.times import read_times, stated_unit
+from trimtab.landing.airport import Airport
 from trimtab.landing.cells import Cells
 from trimtab.landing.clock import Clock
+from trimtab.landing.rows import classes_and_skips
 from trimtab.landing.traffic import Skipped, Traffic
-from trimtab.landing.wake import CLASS_WORDS
 
 _OBSERVED_NAMES = ["landing_observed", "observed", "ALDT", "ATA"]
 
@@ -55,26 +56,27 @@ def traffic_of(tables: list[Table], airport: Airport) -> Traffic:
         if columns.observed
         else next((name for name in _OBSERVED_NAMES if all(t.find(name) for t in tables)), None)
     )
-    place = ", ".join(table.place for table in tables)
-    cells = Cells(whole_table(tables, [*wanted, *filter(None, [guess])], limits.FLIGHTS, "flights"), place, airport)
-
-    targets = cells.moments(columns.target)
+    cells = Cells.of(tables, [*wanted, *filter(None, [guess])], limits.FLIGHTS, "flights", airport)
+    place, airport = cells.place, _with_time_unit(cells, airport)
+    targets = (cells := replace(cells, form=airport)).moments(columns.target)
     if targets.values.null_count() == len(cells.rows):
         raise InputError(
             f"{place}: {columns.target!r} holds no times; it starts with {cells.text(columns.target)[0]!r}. "
             "Name another column."
         )
-    clock, target = Clock.of_targets(targets)
+    clock, target = Clock.of_targets(targets, airport, place)
     target += airport.target_offset.total_seconds()
-    lines = cells.rows[LINE].to_numpy()
-    ids = np.array([name or f"line {line}" for name, line in zip(cells.text(columns.id), lines, strict=True)], object)
-    kind, reasons = _classes_and_skips(cells, airport, target)
+    lines, names = cells.rows[LINE].to_numpy(), cells.text(columns.id)
+    ids = np.array([name or f"line {line}" for name, line in zip(names, lines, strict=True)], object)
+    kind, reasons = classes_and_skips(cells, airport, ~np.isnan(target))
     skipped = [Skipped(int(lines[i]), ids[i], reason) for i, reason in reasons.items()]
-    kept = np.setdiff1d(np.arange(len(ids)), list(reasons))
-    if not len(kept):
+    kept = _in_order_of_content(cells, wanted, target, names)
+    if not len(kept := kept[~np.isin(kept, list(reasons))]):
         raise InputError(f"{place}: no flight can be scheduled. On line {skipped[0].line}, {skipped[0].reason}.")
     airport = airport.model_copy(update={"date_order": airport.date_order or targets.date_order})
-    cells, target, kind = Cells(cells.rows[kept], place, airport), target[kept], kind[kept]
+    cells, target, kind = replace(cells, rows=cells.rows[kept], form=airport), target[kept], kind[kept]
+    if len(tables) > 1:
+        _check_copies(cells, names[kept], target)
     observed = (
         cells.times(columns.observed, clock, target) if not guess else _unnamed_times(cells, guess, clock, target)
     )
@@ -90,6 +92,7 @@ def traffic_of(tables: list[Table], airport: Airport) -> Traffic:
         kind=kind,
         allowed=_allowed(cells, airport, kind),
         lines=lines[kept],
+        tie_rank=np.arange(len(kept)),
         observed=observed,
         separation=np.array(
             [[row[follower] for follower in airport.seconds] for row in airport.seconds.values()], float
@@ -109,27 +112,33 @@ def _index(name: str, names: list[str]) -> int | None:
     return None if (found := match_name(name, names)) is None else names.index(found)
 
 
-def _classes_and_skips(cells: Cells, airport: Airport, target: np.ndarray) -> tuple[np.ndarray, dict[int, str]]:
-    classes = list(airport.seconds)
-    codes, written = cells.text(airport.columns.wake), cells.text(airport.columns.target)
-    known = {name: name for name in classes} | airport.wake_codes
-    known = {
-        word: name for word, name in CLASS_WORDS.items() if name in classes and not match_name(word, known)
-    } | known
-    meaning = {code: known.get(match_name(code, known) or "", code) for code in set(codes)}
-    index = {code: _index(name, classes) for code, name in meaning.items()}
-    reasons: dict[int, str] = {}
-    unknown: dict[str, int] = {}
-    for row, code in enumerate(codes):
-        if np.isnan(target[row]):
-            reasons[row] = f"its target {written[row]!r} is not a time" if written[row] else "it has no target time"
-        elif not code or meaning[code].lower() == SKIP:
-            reasons[row] = f"wake_codes skips {code!r}" if code else "it has no wake class"
-        elif index[code] is None:
-            unknown.setdefault(code, row)
-    remedy = f'Under [wake_codes], map it to one of {", ".join(classes)}, or to "{SKIP}".'
-    refuse(cells.place, [f"{cells.at(row)}: {code!r} is not a wake class. {remedy}" for code, row in unknown.items()])
-    return np.array([index[code] or 0 for code in codes], np.int64), reasons
+def _with_time_unit(cells: Cells, airport: Airport) -> Airport:
+    """Targets such as 0800 settle how every column of times is read. Numbers that may be clock times are refused."""
+    targets = cells.rows[name := airport.columns.target]
+    if airport.time_unit or stated_unit(name, airport) or targets.dtype.is_temporal():
+        return airport
+    if hhmm.is_certain(targets):
+        return airport.model_copy(update={"time_unit": "hhmm"})
+    example = f"{cells.place}: {name!r} has numbers such as {next(filter(None, cells.text(name)), '')}"
+    if hhmm.is_possible(targets):
+        raise InputError(f'{example}, which may be clock times or seconds. Set time_unit = "hhmm" or time_unit = "s".')
+    numbers = targets.cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
+    if numbers.is_between(0, 1, "none").sum() * 2 > len(numbers):
+        raise InputError(f'{example}, which may be fractions of a day. Set time_unit = "d" or time_unit = "s".')
+    return airport
+
+
+def _in_order_of_content(cells: Cells, columns: list[str], target: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """By target, then by id and the other cells, so that the order of the rows changes no result."""
+    return np.lexsort((*(cells.text(name).astype(str) for name in columns), ids.astype(str), target))
+
+
+def _check_copies(cells: Cells, ids: np.ndarray, target: np.ndarray) -> None:
+    if len(copies := np.flatnonzero((ids[1:] == ids[:-1]) & (target[1:] == target[:-1]) & (ids[1:] != ""))):
+        raise InputError(
+            f"{cells.place}: {ids[copies[0]]} is listed twice with one target. If a sheet or a file is a copy of "
+            "another, leave it out, or set sheet."
+        )
 
 
 def _unnamed_times(cells: Cells, column: str, clock: Clock, near: np.ndarray) -> np.ndarray:

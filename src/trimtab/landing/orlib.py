@@ -53,6 +53,7 @@ def read_orlib(path: Path, runways: int) -> Traffic:
         kind=kind,
         allowed=np.ones((count, runways), bool),
         lines=np.arange(1, count + 1),
+        tie_rank=np.arange(count),
         observed=np.full(count, np.nan),
         separation=separation,
         runways=[str(number) for number in range(1, runways + 1)],

@@ -6,20 +6,23 @@ import numpy as np
 
 from trimtab.landing.traffic import Schedule, Traffic
 
-SLACK = 1e-6
+_SLACK = 1e-7
+"""As a share of the longest separation, by how much a time may be off."""
+_DAY = 86_400
 
 
 def faults(traffic: Traffic, schedule: Schedule) -> list[str]:
     """Every rule that the schedule breaks."""
     ids, time, runway, show = traffic.ids, schedule.time, schedule.runway, traffic.clock.show
+    slack = _SLACK * traffic.time_scale
     found = [
         f"{ids[i]} lands at {show(time[i])}, outside {show(traffic.earliest[i])} to {show(traffic.latest[i])}"
-        for i in np.flatnonzero((time < traffic.earliest - SLACK) | (time > traffic.latest + SLACK))
+        for i in np.flatnonzero(outside_window(traffic, schedule))
     ]
     barred = np.flatnonzero(~traffic.allowed[np.arange(len(traffic)), runway])
     found += [f"{ids[i]} may not use runway {traffic.runways[runway[i]]}" for i in barred]
     for closed, start, end in traffic.closures:
-        inside = np.flatnonzero((runway == closed) & (time > start + SLACK) & (time < end - SLACK))
+        inside = np.flatnonzero((runway == closed) & (time > start + slack) & (time < end - slack))
         found += [f"{ids[i]} lands while runway {traffic.runways[runway[i]]} is closed" for i in inside]
     if traffic.max_shift is not None:
         moved = np.abs(shifts(traffic, schedule))
@@ -27,7 +30,20 @@ def faults(traffic: Traffic, schedule: Schedule) -> list[str]:
             f"{ids[i]} moves {moved[i]} places, more than {traffic.max_shift}"
             for i in np.flatnonzero(moved > traffic.max_shift)
         ]
-    return found + _too_close(traffic, schedule)
+    return list(dict.fromkeys(found + _too_close(traffic, schedule) + _too_close_on_any_day(traffic, schedule)))
+
+
+def outside_window(traffic: Traffic, schedule: Schedule) -> np.ndarray:
+    slack = _SLACK * traffic.time_scale
+    return (schedule.time < traffic.earliest - slack) | (schedule.time > traffic.latest + slack)
+
+
+def _too_close_on_any_day(traffic: Traffic, schedule: Schedule) -> list[str]:
+    """Where the reader chose each flight's day, landings must be separated whichever day they are on."""
+    if not traffic.clock.day_inferred:
+        return []
+    folded = [Schedule(schedule.runway, (schedule.time + shift) % _DAY) for shift in (0, _DAY / 2)]
+    return [fault for each in folded for fault in _too_close(traffic, each)]
 
 
 def faults_in_rolling_use(traffic: Traffic, schedule: Schedule) -> list[str]:
@@ -38,14 +54,14 @@ def faults_in_rolling_use(traffic: Traffic, schedule: Schedule) -> list[str]:
 def shifts(traffic: Traffic, schedule: Schedule) -> np.ndarray:
     """How many places later each flight lands than in the order of the targets, over all runways."""
     arrival = np.argsort(traffic.arrival_order)
-    return np.argsort(np.lexsort((arrival, np.round(schedule.time, 6)))) - arrival
+    return np.argsort(np.lexsort((arrival, np.round(schedule.time / traffic.time_scale, 8)))) - arrival
 
 
 def _too_close(traffic: Traffic, schedule: Schedule) -> list[str]:
     """Compares every pair that is nearer in time than the longest separation, not only neighbours."""
     ids, time, runway, kind = traffic.ids, schedule.time, schedule.runway, traffic.kind
     order = np.argsort(time, kind="stable")
-    reach = max(traffic.separation.max(), traffic.runway_gaps.max())
+    reach, slack = max(traffic.separation.max(), traffic.runway_gaps.max()), _SLACK * traffic.time_scale
     found: list[str] = []
     for apart in range(1, len(order)):
         a, b = order[:-apart], order[apart:]
@@ -54,9 +70,9 @@ def _too_close(traffic: Traffic, schedule: Schedule) -> list[str]:
             break
         same = runway[a] == runway[b]
         needed = np.where(same, traffic.separation[kind[a], kind[b]], traffic.runway_gaps[runway[a], runway[b]])
-        either_leads = same & (gap <= SLACK) & (traffic.separation[kind[b], kind[a]] == 0)
+        either_leads = same & (gap <= slack) & (traffic.separation[kind[b], kind[a]] == 0)
         found += [
             f"{ids[b[i]]} is {gap[i]:g} {traffic.clock.unit} behind {ids[a[i]]}, but needs {needed[i]:g}"
-            for i in np.flatnonzero((gap < needed - SLACK) & ~either_leads)
+            for i in np.flatnonzero((gap < needed - slack) & ~either_leads)
         ]
     return found

@@ -9,10 +9,11 @@ from pydantic import BaseModel
 from trimtab.files import limits
 from trimtab.files.errors import refuse
 from trimtab.files.format import TableFormat
+from trimtab.files.opening import open_tables
 from trimtab.files.output import csv_bytes, unguard
-from trimtab.files.tables import open_tables, whole_table
 from trimtab.files.text import match_name
 from trimtab.landing.cells import Cells
+from trimtab.landing.clock import significant
 from trimtab.landing.traffic import Schedule, Traffic
 
 
@@ -39,8 +40,8 @@ def landings(traffic: Traffic, schedule: Schedule) -> list[Landing]:
             runway=traffic.runways[schedule.runway[i]],
             time=show(schedule.time[i]),
             target=show(traffic.target[i]),
-            delay=round(schedule.time[i] - traffic.target[i], 6),
-            cost=round(costs[i], 6),
+            delay=significant(schedule.time[i] - traffic.target[i], 9),
+            cost=significant(costs[i], 9),
             line=traffic.lines[i],
         )
         for i in np.lexsort((schedule.runway, schedule.time))
@@ -55,7 +56,7 @@ def read_schedule(path: str | Path, traffic: Traffic, form: TableFormat) -> tupl
     """The schedule, and the faults that keep it from being one landing for each flight."""
     tables = open_tables(path, ["id", "runway", "time"], form)
     names = ["id", "runway", "time", *(name for name in ["line"] if tables[0].find(name))]
-    cells = Cells(whole_table(tables, names, limits.FLIGHTS, "landings"), str(path), form)
+    cells = Cells.of(tables, names, limits.FLIGHTS, "landings", form)
     ids, runways = ([unguard(text).removesuffix(".0") for text in cells.text(name)] for name in ("id", "runway"))
     lines = cells.numbers("line" if "line" in names else None)
 

@@ -30,6 +30,8 @@ class Traffic:
     allowed: np.ndarray
     """(flights, runways)"""
     lines: np.ndarray
+    tie_rank: np.ndarray
+    """Of two flights with one target, the lower counts as the first to come."""
     observed: np.ndarray
     """When each flight really landed, or NaN."""
     separation: np.ndarray
@@ -51,7 +53,12 @@ class Traffic:
 
     @cached_property
     def arrival_order(self) -> np.ndarray:
-        return np.lexsort((self.lines, self.target))
+        return np.lexsort((self.tie_rank, self.target))
+
+    @cached_property
+    def time_scale(self) -> float:
+        """A span that tolerances on times are shares of: the longest separation, if there is one."""
+        return float(max(self.separation.max(), self.runway_gaps.max()) or np.ptp([*self.earliest, *self.target]) or 1)
 
     def costs(self, times: np.ndarray) -> np.ndarray:
         delay = times - self.target
@@ -59,8 +66,8 @@ class Traffic:
         return self.early_cost * np.maximum(-delay, 0) + late
 
     def only(self, flights: np.ndarray) -> "Traffic":
-        per_flight = "ids earliest target latest early_cost late_costs kind allowed lines observed".split()  # noqa: SIM905
-        return replace(self, **{name: getattr(self, name)[flights] for name in per_flight})
+        per_flight = "ids earliest target latest early_cost late_costs kind allowed lines tie_rank observed"
+        return replace(self, **{name: getattr(self, name)[flights] for name in per_flight.split()})
 
     def hold_back(self, ready: np.ndarray, flight: int, runway: int, time: float) -> None:
         """Update `ready`, the earliest time for each runway and kind, with one more landing."""

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 from itertools import pairwise
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
@@ -71,26 +71,38 @@ class LongLayout(Settings):
     quality: str | None = None
 
 
-class Spec(TableFormat, Goal):
+ROW_NUMBER = "(row number)"
+"""As `time`, for a log with no time column, whose rows are one period apart."""
+
+
+class LogFormat(TableFormat):
+    """How a log's tables become readings."""
+
     time: str
     period: Duration
+    good_quality: list[Annotated[str, BeforeValidator(str)]] = []
+    quality_coding: Literal["opc-da", "opc-ua", "one", "percent"] | None = None
+
+
+class Spec(LogFormat, Goal):
     advise_every: Duration | None = None
     disturbances: list[str] = []
     states: list[str] = []
     load: str | None = None
     running: str | None = None
     max_gap: Duration | None = None
-    good_quality: list[Annotated[str, BeforeValidator(str)]] = []
     long: LongLayout | None = None
     signals: dict[str, str] = {}
     columns: dict[str, Column] = {}
-    actions: dict[str, Action] = Field(min_length=1)
+    actions: dict[str, Action]
     limits: dict[str, Limit] = {}
 
     @model_validator(mode="after")
     def _complete(self) -> "Spec":
         if (self.minimize is None) == (self.maximize is None):
             raise ValueError('give one of minimize and maximize, such as minimize = "fuel_rate"')
+        if not self.actions:
+            raise ValueError("[actions] is empty. Add each setpoint, as in fan = { min = 30, max = 50, max_step = 1 }")
         if self.period < timedelta(milliseconds=1):
             raise ValueError('period must be at least "1ms"')
         if self.advise_every is not None and (self.advise_every < self.period or self.advise_every % self.period):

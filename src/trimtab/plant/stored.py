@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from trimtab.files.stored import model_bytes, model_file, read_model
+from trimtab.files.stored import model_bytes, model_file, naming_damage, read_model
 from trimtab.learn.bcq_policy import BCQNetworks
 from trimtab.learn.networks import MLP
 from trimtab.learn.packing import by_name, pack, unpack
@@ -101,9 +101,10 @@ class PlantModel:
     @staticmethod
     def from_bytes(content: bytes, place: object) -> "PlantModel":
         stored, arrays, version = read_model(content, place, _KIND, _VERSION)
-        about = Description.model_validate(stored["about"])
-        if version > 1:
-            return PlantModel(about, *unpack(stored["parts"], arrays, _CLASSES))
-        asked = "bcq" if about.method == "bcq" else "auto"
-        parts = from_version_1(stored["parts"], arrays, about.spec, _CLASSES)
-        return PlantModel(about.model_copy(update={"asked_method": asked}), *parts)
+        with naming_damage(place):
+            about = Description.model_validate(stored["about"])
+            if version > 1:
+                return PlantModel(about, *unpack(stored["parts"], arrays, _CLASSES))
+            asked = "bcq" if about.method == "bcq" else "auto"
+            parts = from_version_1(stored["parts"], arrays, about.spec, _CLASSES)
+            return PlantModel(about.model_copy(update={"asked_method": asked}), *parts)

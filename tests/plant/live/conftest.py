@@ -23,8 +23,15 @@ def rows(kiln):
 
 
 @pytest.fixture
+def live(model, tmp_path):
+    """It holds the rows' times against the clock."""
+    with Console(model, tmp_path / "live.sqlite") as opened:
+        yield opened
+
+
+@pytest.fixture
 def console(model, tmp_path):
-    with Console(model, tmp_path / "record.sqlite") as opened:
+    with Console(model, tmp_path / "record.sqlite", rehearsal=True) as opened:
         yield opened
 
 

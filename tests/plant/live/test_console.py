@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from trimtab.files.errors import InputError
-from trimtab.plant import Advisor, Console
+from trimtab.plant import Advisor, Console, review
 from trimtab.plant.live.console import ConflictError
 from trimtab.plant.live.display import state
 from trimtab.plant.live.record import RecordError
@@ -89,20 +89,81 @@ def ending(rows, ago):
     return rows[:64].with_columns(time=datetime.now(UTC) - ago + (pl.col("time") - pl.col("time").max()))
 
 
-def test_rows_that_arrive_an_hour_late_are_stale(console, rows):
-    assert "stamped 1:00:0" in console.submit(ending(rows, timedelta(hours=1))).withdrawn
-    assert console.submit(ending(rows, timedelta())).withdrawn is None
+def test_rows_that_arrive_an_hour_late_are_stale(live, rows):
+    assert "stamped 1:00:0" in live.submit(ending(rows, timedelta(hours=1))).withdrawn
+    assert live.submit(ending(rows, timedelta())).withdrawn is None
 
 
-def test_a_replay_of_todays_log_is_not_stale(console, rows):
+@pytest.fixture
+def in_tokyo(monkeypatch):
+    monkeypatch.setenv("TZ", "JST-9")
+    time.tzset()
+    yield
+    monkeypatch.undo()
+    time.tzset()
+
+
+@pytest.mark.parametrize("zoned", [True, False])
+@pytest.mark.parametrize("hours", [6, 9, 25, 24 * 400])
+def test_late_rows_give_no_advice_to_accept_with_a_zone_or_without(live, rows, in_tokyo, zoned, hours):
+    def late(by):
+        sent = ending(rows, timedelta(hours=by))
+        return sent if zoned else sent.with_columns(pl.col("time").dt.replace_time_zone(None) + timedelta(hours=9))
+
+    with pytest.raises(ConflictError, match="stale"):
+        live.respond(live.submit(late(hours)).advice_id, True)
+    assert live.respond(live.submit(late(0)).advice_id, True).accepted
+
+
+def test_a_row_that_is_hours_ahead_does_not_silence_advice(live, model, rows, tmp_path):
+    now, ahead = ending(rows, timedelta()), ending(rows, timedelta(hours=-8))[-1]
+    live.submit(now[:-1])
+    with pytest.raises(InputError, match="in the future"):
+        live.submit(ahead)
+    assert not live.submit(now[-1]).advice.abstained
+    with Console(model, tmp_path / "older.sqlite", rehearsal=True) as older:
+        older.submit(pl.concat([now[:-1], ahead]))
+    with Console(model, tmp_path / "older.sqlite") as reopened:
+        assert reopened.submit(now[-1]).advice == live.issued.advice
+
+
+def test_damaged_rows_of_the_record_are_passed_over(console, model, rows, tmp_path):
+    expected = console.submit(rows[:200]).advice
+    with console.record.change():
+        console.record._db.execute("UPDATE rows SET cells = '{\"air' WHERE id = 3")
+        console.record._db.execute("UPDATE advice SET advice = '[1'")
+    console.record.close()
+    with Console(model, tmp_path / "record.sqlite", rehearsal=True) as reopened:
+        assert reopened.issued.advice.setpoints == pytest.approx(expected.setpoints)
+    assert review(tmp_path / "record.sqlite").rows == 200
+
+
+def test_the_record_is_private_even_if_it_was_not(console, model, rows, tmp_path):
+    console.submit(rows[:64])
+    assert {file.stat().st_mode & 0o777 for file in tmp_path.glob("record.sqlite*")} == {0o600}
+    console.record.close()
+    (tmp_path / "record.sqlite").chmod(0o644)
+    with Console(model, tmp_path / "record.sqlite"):
+        assert {file.stat().st_mode & 0o777 for file in tmp_path.glob("record.sqlite*")} == {0o600}
+
+
+@pytest.mark.parametrize(
+    ("coding", "good", "bad"),
+    [("opc-da", [192, 216], [0, 24, 64, 404, 500]), ("opc-ua", [0], [192, 2**31, 404]), (None, [192, "Good"], [0, 24])],
+)
+def test_a_quality_code_sent_alone_is_read_by_the_coding_of_the_training_log(variant, rows, coding, good, bad):
+    with Console(variant(quality_coding=coding), rehearsal=True) as console:
+        console.submit(rows[:64])
+        for row, code in enumerate([*good, *bad], 64):
+            receipt = console.submit(rows[row].with_columns(pl.lit(code).alias("heat.Quality")))
+            assert (receipt.stored, receipt.advice.abstained) == (1, code in bad)
+
+
+def test_a_replay_of_todays_log_is_not_stale(live, rows):
+    console = live
     with pytest.raises(TimeoutError):
         asyncio.run(asyncio.wait_for(replaying(console, ending(rows, timedelta(hours=1)), None)(), 0.05))
     assert console.withdrawn is None
-
-
-def test_a_first_row_in_the_wrong_year_is_refused(console, rows):
-    with pytest.raises(InputError, match="in the future"):
-        console.submit(rows[0].with_columns(time=datetime(2126, 1, 5)))
 
 
 def test_a_reading_that_overflows_is_passed_over_and_leaves_the_record_readable(console, rows):
@@ -128,7 +189,8 @@ def test_a_days_average_is_over_the_day_or_says_that_it_is_not(variant, rows):
         ({"time": ["2026-01-05 01:04:00", "2026-01-05 01:05:00", "2126-01-05 01:06:00"]}, "in the future"),
     ],
 )
-def test_rows_with_a_bad_time_are_refused_whole(console, rows, change, message):
+def test_rows_with_a_bad_time_are_refused_whole(live, rows, change, message):
+    console = live
     before = console.submit(rows[:64])
     with pytest.raises(InputError, match=message):
         console.submit(rows[64:67].with_columns(pl.DataFrame(change)))

@@ -4,11 +4,14 @@ import asyncio
 import ssl
 import time
 from datetime import UTC, datetime, timedelta
+from itertools import product
+from unittest import mock
 
 import pytest
 from asyncua import Server, ua
 from asyncua.crypto.cert_gen import setup_self_signed_certificate
 from asyncua.crypto.permission_rules import User, UserRole
+from asyncua.server.internal_session import InternalSession
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from trimtab import plant
@@ -34,6 +37,7 @@ async def until(condition):
 
 
 def test_a_secure_server_is_read_with_its_quality_and_only_by_a_trusting_user(variant, write, tmp_path, monkeypatch):
+    monkeypatch.setattr("trimtab.plant.live.opcua._PATIENCE_SECONDS", 3)  # a wrong certificate gets no answer
     url = f"opc.tcp://127.0.0.1:{free_port()}"
 
     async def scenario(console):
@@ -97,6 +101,47 @@ def test_a_secure_server_is_read_with_its_quality_and_only_by_a_trusting_user(va
 
     with plant.Console(variant(period=timedelta(milliseconds=200))) as console:
         asyncio.run(scenario(console))
+
+
+def test_a_slow_server_with_a_read_limit_is_followed_when_it_renumbers_its_namespaces(variant, write):
+    url, sizes = f"opc.tcp://127.0.0.1:{free_port()}", []
+    nodes = NODES.replace("ns=1", "ns=2").replace("ns=2;s=air", "nsu=urn:kiln;s=air")
+
+    async def scenario(console):
+        server = Server()
+        await server.init()
+        server.set_endpoint(url)
+        array = server.get_node(ua.ObjectIds.Server_NamespaceArray)
+        first = await array.read_value()
+        await array.write_value([*first, "urn:kiln", "urn:other"])
+        for name, index in product(COLUMNS, (2, 3)):
+            await server.nodes.objects.add_variable(f"ns={index};s={name}", f"{index}:{name}", float(index))
+        limit = server.get_node(ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerRead)
+        await limit.write_value(ua.Variant(4, ua.VariantType.UInt32))
+        read = InternalSession.read
+
+        async def limited(session, parameters):
+            if session.external:
+                sizes.append(len(parameters.NodesToRead))
+                await asyncio.sleep(1.2 * (len(sizes) < 3))
+            return await read(session, parameters)
+
+        async with server:
+            with mock.patch.object(InternalSession, "read", limited):
+                feed = asyncio.create_task(
+                    polling(console, read_settings(write("o.toml", f'url = "{url}"\n{nodes}'), Connection))()
+                )
+                await until(lambda: console.log)
+                assert console.log.values[-1].tolist() == [2.0] * 6
+                await array.write_value([*first, "urn:other", "urn:kiln"])
+                await until(lambda: console.log.values[-1].tolist() == [3.0] * 6)
+                await array.write_value([*first, "urn:other", "urn:third"])
+                await until(lambda: "no namespace urn:kiln" in str(console.feed_fault))
+                feed.cancel()
+
+    with plant.Console(variant(period=timedelta(milliseconds=200))) as console:
+        asyncio.run(scenario(console))
+    assert max(sizes) == 4
 
 
 @pytest.mark.parametrize(

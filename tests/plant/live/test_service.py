@@ -1,21 +1,26 @@
 """The HTTP routes and their guard, and the real command under `kill -9`."""
 
+import asyncio
 import json
 import os
+import resource
 import signal
+import socket
 import sqlite3
 import threading
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 
 import httpx2
 import polars as pl
 import pytest
+import uvicorn
 from starlette.testclient import TestClient
 from typer.testing import CliRunner
 
 from trimtab import plant
 from trimtab.cli import app
 from trimtab.files.errors import InputError
+from trimtab.plant.live import connections
 from trimtab.plant.live.service import service
 
 TOKEN = "a-token-for-this-test"
@@ -28,7 +33,7 @@ def sent(rows):
 
 @pytest.fixture
 def client(console):
-    return TestClient(service(console, None), base_url="http://127.0.0.1:8000")
+    return TestClient(service(console, None, TOKEN), base_url="http://127.0.0.1:8000")
 
 
 def test_the_command_python_and_http_give_the_same_advice(client, model, rows, tmp_path):
@@ -120,6 +125,7 @@ def test_a_token_guards_everything_but_the_empty_page_and_health(console, model,
 
 
 def test_models_are_swapped_and_swapped_back(client, variant, rows):
+    client.headers["authorization"] = f"Bearer {TOKEN}"
     client.post("/rows", json=sent(rows[:64]))
     first = client.get("/state").json()["model"]["version"]
     assert "damaged" in client.put("/model", content=b"not a model").json()["error"]
@@ -129,6 +135,46 @@ def test_models_are_swapped_and_swapped_back(client, variant, rows):
     assert state["advice"]
     assert client.delete("/model").json() == {"version": first}
     assert client.delete("/model").status_code == 409
+
+
+def test_by_default_the_model_needs_a_secret_and_silent_connections_block_nothing(running, model, variant, tmp_path):
+    def with_few_files():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+
+    resource.setrlimit(resource.RLIMIT_NOFILE, (2048, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    other, arguments = variant(decimal=",").read_bytes(), ("plant", "serve", model, "--record", tmp_path / "r.sqlite")
+    with (
+        running(*arguments, preexec_fn=with_few_files) as (_, url),
+        httpx2.Client(base_url=url) as web,
+        ExitStack() as open_,
+    ):
+        assert (web.put("/model", content=other).status_code, web.delete("/model").status_code) == (401, 401)
+        assert (secret := tmp_path / "r.sqlite.secret").stat().st_mode & 0o777 == 0o600
+        assert web.put("/model", content=other, headers={"authorization": f"Bearer {secret.read_text()}"}).is_success
+        for _ in range(1050):
+            open_.enter_context(socket.create_connection((web.base_url.host, web.base_url.port)))
+        assert httpx2.get(f"{url}state").is_success
+
+
+def test_a_connection_that_goes_silent_before_or_during_a_request_is_closed(console, monkeypatch):
+    monkeypatch.setattr(connections, "SILENT_SECONDS", 0.1)
+
+    async def scenario():
+        server = uvicorn.Server(
+            uvicorn.Config(service(console, None), http=connections.TimedConnection, log_level="error")
+        )
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            serving = asyncio.create_task(server.serve([listener]))
+            for sent in (b"", b"GET /hea", b"POST /rows HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n["):
+                reader, writer = await asyncio.open_connection(*listener.getsockname())
+                writer.write(sent)
+                await asyncio.wait_for(reader.read(), 20)
+                assert reader.at_eof()
+                writer.close()
+            server.should_exit = True
+            await serving
+
+    asyncio.run(scenario())
 
 
 def test_all_that_was_acknowledged_survives_a_kill_and_advice_resumes(running, model, rows, tmp_path):
@@ -157,7 +203,7 @@ def test_all_that_was_acknowledged_survives_a_kill_and_advice_resumes(running, m
 def test_a_replay_keeps_out_of_the_record_and_a_signal_ends_it_with_a_summary(running, model, tmp_path, stop):
     (tmp_path / "model.safetensors").write_bytes((model / "model.safetensors").read_bytes())
     arguments = "plant", "serve", tmp_path, "--replay", model / "recent.csv", "--speed", 6000, "--json"
-    with running(*arguments, env=os.environ | {"TRIMTAB_TOKEN": ""}) as (process, url):
+    with running(*arguments, env=os.environ | {"TRIMTAB_TOKEN": "", "XDG_STATE_HOME": str(tmp_path)}) as (process, url):
         while httpx2.get(f"{url}state").json()["withdrawn"] != "The replay has ended.":
             pass
         process.send_signal(stop)

@@ -196,3 +196,10 @@ def test_resampling_never_uses_the_future(readings, column, data):
     # Each value is its own time, so none may exceed its row's.
     assert not (before["valve"] > before.times / SECOND).any()
     assert not (before["fuel"] + 90 * ("delay" in column) > before.times / SECOND).any()
+
+
+def test_the_quality_coding_is_settled_over_all_columns_and_kept():
+    rows = frame(range(3)).with_columns(pl.Series("fuel.Quality", [0] * 3), pl.Series("valve.Quality", [192, 404, 192]))
+    log = prepared(rows)
+    assert_array_equal(log.values, [[50, NAN], [NAN, NAN], [50, NAN]])
+    assert (log.spec.quality_coding, prepared(rows.drop("valve.Quality")).spec.quality_coding) == ("opc-da", "opc-ua")

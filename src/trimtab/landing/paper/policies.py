@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from trimtab.files.errors import InputError
-from trimtab.files.stored import model_bytes, model_file, read_model
+from trimtab.files.stored import model_bytes, model_file, naming_damage, read_model
 from trimtab.landing.paper.environments import FEATURES, OrderingEnvironment, TimingEnvironment
 from trimtab.landing.paper.windows import WINDOW, Windows
 from trimtab.learn import ddpg
@@ -113,7 +113,8 @@ class Policy:
     def load(path: str | Path, method: str) -> "Policy":
         file = model_file(path)
         structure, arrays, _ = read_model(file.read_bytes(), file, _KIND, _VERSION)
-        policy = unpack(structure, jax.device_put(arrays), by_name(Policy, NextToLand, PairNetwork, MLP))
+        with naming_damage(file):
+            policy = unpack(structure, jax.device_put(arrays), by_name(Policy, NextToLand, PairNetwork, MLP))
         if policy.method != method:
             raise InputError(f"{path}: this is a {policy.method} policy. Train one with --method {method}.")
         return policy

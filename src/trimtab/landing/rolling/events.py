@@ -8,7 +8,7 @@ import numpy as np
 from trimtab.files import limits
 from trimtab.files.errors import refuse, suggest
 from trimtab.files.format import TableFormat
-from trimtab.files.tables import open_tables, whole_table
+from trimtab.files.opening import open_tables
 from trimtab.files.text import match_name
 from trimtab.landing.cells import Cells
 from trimtab.landing.traffic import Traffic
@@ -51,11 +51,7 @@ def read_events(path: str | Path, traffic: Traffic, form: TableFormat) -> list[E
     """A table with time, id, event and, optionally, target. A shared id means the flight nearest in time."""
     tables = open_tables(path, ["time", "id", "event", "target"], form)
     target = "target" if tables[0].find("target") else None
-    cells = Cells(
-        whole_table(tables, ["time", "id", "event", *filter(None, [target])], 20 * limits.FLIGHTS, "events"),
-        str(path),
-        form,
-    )
+    cells = Cells.of(tables, ["time", "id", "event", *filter(None, [target])], 20 * limits.FLIGHTS, "events", form)
     ids, words = cells.text("id"), cells.text("event")
     namesakes = {name: np.flatnonzero(traffic.ids == name) for name in set(ids)}
     kinds = [match_name(word.replace("-", " "), KINDS) for word in words]

@@ -9,6 +9,7 @@ from trimtab.landing.airport import Airport
 from trimtab.landing.fcfs import first_come_first_served
 from trimtab.landing.solver.blocks import overruns, penalised_cost
 from trimtab.landing.solver.search import quick_schedule
+from trimtab.landing.solver.units import with_unit_costs
 from trimtab.landing.traffic import Schedule, Traffic
 from trimtab.search.budget import Budget
 
@@ -68,6 +69,6 @@ def _solved(traffic: Traffic, width: int) -> Schedule:
         traffic, max_shift=None, latest=np.where(traffic.earliest == traffic.latest, traffic.latest, np.inf)
     )
     for rules in (traffic, loose):
-        if (found := quick_schedule(rules, width)) and not overruns(rules, found.time).any():
+        if (found := quick_schedule(with_unit_costs(rules), width)) and not overruns(rules, found.time).any():
             return found
     return first_come_first_served(traffic)

@@ -7,6 +7,7 @@ import numpy as np
 
 from trimtab.files.errors import NoAnswerError
 from trimtab.landing import rules
+from trimtab.landing.clock import significant
 from trimtab.landing.flights import read_airport, read_flights
 from trimtab.landing.report import FOOTNOTE, schedule_sections, skipped_section
 from trimtab.landing.results import Replayed
@@ -48,14 +49,14 @@ def replay(
     if faults := rules.faults_in_rolling_use(final, ours.schedule):
         raise NoAnswerError(f"{flights}: no separated schedule keeps the fixed times: {faults[0]}.")
     result = Replayed(
-        cost=round(final.costs(time).sum(), 6),
-        fcfs_cost=round(theirs.traffic.costs(theirs.schedule.time).sum(), 6),
+        cost=significant(final.costs(time).sum()),
+        fcfs_cost=significant(theirs.traffic.costs(theirs.schedule.time).sum()),
         time_changes=ours.changes,
         fcfs_time_changes=theirs.changes,
         flights=len(final),
         diversions=ours.diversions,
         go_arounds=ours.go_arounds,
-        outside_window=final.ids[(time < final.earliest - rules.SLACK) | (time > final.latest + rules.SLACK)].tolist(),
+        outside_window=final.ids[rules.outside_window(final, ours.schedule)].tolist(),
         solve_seconds=budget.elapsed,
         skipped=traffic.skipped,
         schedule=landings(final, ours.schedule),

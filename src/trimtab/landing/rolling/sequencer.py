@@ -67,6 +67,7 @@ class Sequencer:
         if not self._flights:
             return []
         keys, traffic = list(self._flights), self._traffic(list(self._flights.values()))
+        keys = [keys[line - 1] for line in traffic.lines]
         origin = traffic.clock.origin or 0
         moved, self._origin = (self._origin - origin) / SECOND, origin
         self._planner.slots = {key: (runway, time + moved) for key, (runway, time) in self._planner.slots.items()}

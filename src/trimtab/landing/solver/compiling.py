@@ -11,10 +11,13 @@ import numba
 
 from trimtab.search.budget import log
 
+_cached: list[Any] = []
+
 
 def compiled(function: Callable[..., Any]) -> Any:
     try:
-        return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+        _cached.append(numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+        return _cached[-1]
     except RuntimeError:  # neither the package's folder nor the user's cache folder can be written to
         return numba.njit(nogil=True, error_model="numpy")(function)
 
@@ -39,4 +42,9 @@ def warm_up(call: Callable[[], object], what: str) -> None:
             pass
 
     with numba.core.event.install_listener("numba:compile", Announce()):
-        call()
+        try:
+            call()
+        except Exception:  # Numba unpickles its cache, and damage shows as an error of any kind
+            for loop in _cached:
+                loop.recompile()  # this empties its cache
+            call()

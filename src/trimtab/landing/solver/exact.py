@@ -1,5 +1,6 @@
 """A block as a mixed-integer programme, for any runways and separations. It leaves out the limit on position shifts."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from trimtab.landing.solver.arrays import alike_runways, should_lead
 from trimtab.landing.traffic import Schedule, Traffic
+from trimtab.search.budget import log
 
 MOST_FLIGHTS = 120
 
@@ -53,7 +55,11 @@ class _Programme:
             solver.addRow(
                 row_low, row_high, len(terms), np.array(list(terms), np.int32), np.array(list(terms.values()), float)
             )
-        solver.run()
+        # HiGHS fixes the size of a pool for each thread that calls it, and fails if a later solve asks for another.
+        with ThreadPoolExecutor(1) as own_thread:
+            if own_thread.submit(solver.run).result() == highspy.HighsStatus.kError:
+                log.warning(f"HiGHS failed with {solver.getModelStatus().name}, so this part stays unproved")
+                return 0.0, None
         status, info = solver.getModelStatus(), solver.getInfo()
         if status == highspy.HighsModelStatus.kInfeasible:
             return cutoff, None

@@ -1,6 +1,5 @@
 """The anytime search: split the flights at lulls, improve the blocks on every core, and merge those that clash."""
 
-import os
 import threading
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from trimtab.landing.solver.compiling import warm_up
 from trimtab.landing.solver.conflicts import find_conflict
 from trimtab.landing.solver.pricing import Pricing
 from trimtab.landing.traffic import Schedule, Traffic
+from trimtab.search import cores
 from trimtab.search.budget import Budget
 
 _UNASKED_PROOF_SECONDS = 0.7
@@ -60,8 +60,8 @@ def retimed(traffic: Traffic, schedule: Schedule) -> Schedule:
     return min(filter(None, [found, schedule]), key=lambda each: penalised_cost(traffic, each.time))
 
 
-def search(traffic: Traffic, baseline: Schedule, prove: bool, budget: Budget) -> Found:
-    """`baseline` is separated, but may land flights late."""
+def search(traffic: Traffic, baseline: Schedule, prove: bool, budget: Budget, cost_unit: float = 1.0) -> Found:
+    """In the solver's `Units`. `baseline` is separated, but may land flights late. Progress is shown in `cost_unit`."""
     order = np.argsort(due_times(traffic), kind="stable")
     starts = [
         quick_schedule(traffic, max(16 // len(traffic.runways), 4)),
@@ -71,7 +71,7 @@ def search(traffic: Traffic, baseline: Schedule, prove: bool, budget: Budget) ->
         return Found(None)
     start = min(filter(None, starts), key=lambda each: penalised_cost(traffic, each.time))
     run = _Run(traffic.only(order), Schedule(start.runway[order], start.time[order]), prove, budget)
-    run.work()
+    run.work(cost_unit)
     if len(late := np.flatnonzero(overruns(run.traffic, run.schedule.time))):
         conflict = find_conflict(run.traffic, late, budget)
         return Found(None, conflict=None if conflict is None else order[conflict])
@@ -104,8 +104,8 @@ class _Run:
         own = Schedule(self.schedule.runway[flights].copy(), self.schedule.time[flights].copy())
         return Block(flights, self.traffic.only(np.arange(start, end)), own, self.chain, bound)
 
-    def work(self) -> None:
-        workers = os.cpu_count() or 1
+    def work(self, cost_unit: float) -> None:
+        workers = cores.usable()
         # If some flight cannot land in time, half of the time is kept for finding out why.
         deadline = self.budget.left * (0.5 if overruns(self.traffic, self.schedule.time).any() else 1)
         timer = threading.Timer(min(deadline, threading.TIMEOUT_MAX), self.stop.fill, [True])
@@ -120,6 +120,7 @@ class _Run:
                         break
                     for task in wait(tasks, return_when=FIRST_COMPLETED).done:
                         self._finish(tasks.pop(task), task.result())
+                    self._report(cost_unit)
             finally:
                 timer.cancel()
                 self.stop[0] = True
@@ -174,9 +175,11 @@ class _Run:
                     block.schedule.runway,
                     block.schedule.time,
                 )
+
+    def _report(self, cost_unit: float) -> None:
         if self.budget.report_due:
             cost, bound = self.traffic.costs(self.schedule.time).sum(), sum(each.bound for each in self.blocks)
-            self.budget.report(f"Cost {cost:,.2f}, at least {bound:,.2f}")
+            self.budget.report(f"Cost {cost * cost_unit:,.2f}, at least {bound * cost_unit:,.2f}")
 
     def _clashes(self, block: Block) -> np.ndarray:
         """The other flights that the block's own schedule comes too close to."""

@@ -84,9 +84,13 @@ class Advisor:
         """`path` is the folder that `train` wrote."""
         return Advisor(PlantModel.load(path))
 
-    def advise(self, recent_rows: Rows) -> Advice:
-        """`recent_rows` is a polars or pandas frame, or files. 64 rows are always enough."""
-        return self.advise_on(prepare(open_log(recent_rows, self.spec), self.spec, self.formulas))
+    def advise(self, recent_rows: Rows, **settings: str | None) -> Advice:
+        """`recent_rows` is a polars or pandas frame, or files. 64 rows are always enough.
+
+        `settings` are table keys, such as `date_order`, for rows that are written otherwise than the log was.
+        """
+        spec = self.spec.with_options(settings)
+        return self.advise_on(prepare(open_log(recent_rows, spec), spec, self.formulas))
 
     def warm_up(self) -> None:
         """Advises on the log's mean row, so that the first real advice is as quick as the rest."""
@@ -169,6 +173,6 @@ class Advisor:
         ]
 
 
-def advise(model: str | Path, recent_rows: Rows) -> Advice:
+def advise(model: str | Path, recent_rows: Rows, **settings: str | None) -> Advice:
     """Load a model, and advise once."""
-    return Advisor.load(model).advise(recent_rows)
+    return Advisor.load(model).advise(recent_rows, **settings)

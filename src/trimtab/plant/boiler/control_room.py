@@ -17,12 +17,13 @@ from trimtab.plant.boiler.demonstration import demo
 from trimtab.plant.boiler.operation import WARM_UP_ROWS, Shift
 from trimtab.plant.live.console import Console
 from trimtab.plant.live.opcua import Connection, polling
-from trimtab.plant.live.serving import Served, listen, run
+from trimtab.plant.live.serving import Served, given_token, listen, run
 from trimtab.search.budget import check_seed, log
 
 with needs_extra("opcua"):
     from asyncua import Server, ua
 
+_NAMESPACE = "urn:trimtab:boiler"
 _ROW_SECONDS = 2.0
 """How long one of the boiler's minutes takes."""
 
@@ -37,7 +38,7 @@ class BoilerServer:
         shift.step(self.wanted)
         self.connection = Connection(
             url=f"opc.tcp://127.0.0.1:{port}",
-            nodes={name: f"ns=2;s={name}" for name in shift.row},
+            nodes={name: f"nsu={_NAMESPACE};s={name}" for name in shift.row},
             poll=timedelta(seconds=row_seconds / 8),
         )
 
@@ -48,10 +49,10 @@ class BoilerServer:
         server.set_endpoint(self.connection.url)
         server.set_security_policy([ua.SecurityPolicyType.NoSecurity])
         server.set_identity_tokens([ua.AnonymousIdentityToken])
-        namespace = await server.register_namespace("urn:trimtab:boiler")
+        namespace = await server.register_namespace(_NAMESPACE)
         boiler = await server.nodes.objects.add_object(namespace, "Boiler")
         nodes = {
-            name: await boiler.add_variable(self.connection.nodes[name], f"{namespace}:{name}", _variant(value))
+            name: await boiler.add_variable(f"ns={namespace};s={name}", f"{namespace}:{name}", _variant(value))
             for name, value in self.shift.row.items()
         }
         async with server:
@@ -74,10 +75,10 @@ def free_port() -> int:
 def serve_demo(out: str | Path, *, port: int = 8000, seed: int = 0, time_limit: float | None = None) -> Served:
     """Run the demo into `out`, unless its model is there, and then advise the boiler live until interrupted."""
     out = Path(out)
-    with listen("127.0.0.1", port, None) as listener:
+    with listen("127.0.0.1", port, token := given_token()) as listener:
         if not (out / MODEL_FILE).is_file():
             log.info(demo(out, seed=seed, time_limit=time_limit).summary())
-        with Console(out, out / "record.sqlite", stale_after=3 * _ROW_SECONDS) as console:
+        with Console(out, out / "record.sqlite", stale_after=3 * _ROW_SECONDS, rehearsal=True) as console:
             now = datetime.now(UTC).replace(second=0, microsecond=0) - timedelta(minutes=WARM_UP_ROWS)
             start = max(now, moment(console.history.newest or 0, UTC) + timedelta(minutes=5))
             shift = Shift(check_seed(seed) + 1, start=start)
@@ -91,4 +92,4 @@ def serve_demo(out: str | Path, *, port: int = 8000, seed: int = 0, time_limit: 
                 await boiler.listening.wait()
                 await poll()
 
-            return run(console, listener, None, [boiler.run, feed])
+            return run(console, listener, token, [boiler.run, feed])

@@ -48,9 +48,9 @@ class Evaluation:
         """The low end, the estimate and the high end, at 95%."""
         return self.gain - _STUDENT * self.error, self.gain, self.gain + self.lowered + _STUDENT * self.error
 
-    def capped(self, other: "Evaluation | None") -> "Evaluation":
-        """With no higher an estimate than `other`. A few weeks can favour a policy by chance."""
-        lower = max(self.gain - other.gain, 0) if other else 0
+    def capped(self, other: "Evaluation | None", factor: float) -> "Evaluation":
+        """With no higher an estimate than `factor` times that of `other`. A few weeks can favour a policy by chance."""
+        lower = max(self.gain - factor * other.gain, 0) if other else 0
         return replace(self, gain=self.gain - lower, lowered=self.lowered + lower)
 
     def rate(self, limit: int) -> float:

@@ -3,15 +3,15 @@
 import time
 from collections.abc import Callable, Coroutine
 from datetime import timedelta
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel
 
 from trimtab.files.errors import InputError
 from trimtab.files.stored import model_file
-from trimtab.files.times import DAY, SECOND, moment
+from trimtab.files.times import SECOND, microseconds, moment
 from trimtab.plant.advice.advisor import Advice
 from trimtab.plant.advice.drift import Drift, drift
 from trimtab.plant.live.deployment import Deployed, check_alike, starting_model, versions
@@ -26,7 +26,15 @@ Feed = Callable[[], Coroutine[Any, Any, None]]
 """Runs on the event loop for as long as the service does, and gives the console its rows."""
 _STALE_PERIODS = 3
 _LONGEST_REASON = 500
+_CLOCK_ERROR = timedelta(minutes=5)
+"""By how much a feeder's clock may be ahead, if that is more than a period."""
 _CLOCKS = {"zoned": "a time zone", "local": "a date and no time zone", "elapsed": "no date"}
+
+
+def present(clock: str) -> int:
+    """This machine's time, in microseconds as a row's stamp would have it. With no zone, that is its local time."""
+    now = time.time()
+    return int((now + time.localtime(now).tm_gmtoff * (clock == "local")) * SECOND)
 
 
 class ConflictError(InputError):
@@ -46,32 +54,45 @@ class Console:
     """Call it from one thread at a time. With no `record`, nothing outlasts it."""
 
     def __init__(
-        self, model: str | Path, record: str | Path | None = None, *, stale_after: float | None = None
+        self,
+        model: str | Path,
+        record: str | Path | None = None,
+        *,
+        stale_after: float | None = None,
+        rehearsal: bool = False,
     ) -> None:
-        """Advice is withdrawn once no newer row has come for `stale_after` seconds: by default, three periods."""
+        """Advice is withdrawn once no newer row has come for `stale_after` seconds: by default, three periods.
+
+        In a `rehearsal`, such as a replay, the rows' times are not held against the clock.
+        """
         if stale_after is not None and not stale_after > 0:
             raise InputError(f"--stale-after is {stale_after}, but it should be a number of seconds above 0.")
         file = model_file(model)
         PlantModel.load(file)  # a damaged model must not leave an empty record behind
-        self.record = Record(Path(record) if record else None, write=True)
+        self.record, self.rehearsal = Record(Path(record) if record else None, write=True), rehearsal
         try:
-            self.deployed = starting_model(self.record, file.read_bytes(), file)
+            with self.record.faults():
+                self._start(starting_model(self.record, file.read_bytes(), file), stale_after)
         except BaseException:
             self.record.close()
             raise
+
+    def _start(self, deployed: Deployed, stale_after: float | None) -> None:
+        self.deployed = deployed
         spec = self.deployed.advisor.spec
         self.stale_after = stale_after or max(_STALE_PERIODS * spec.period, spec.max_gap or timedelta()).total_seconds()
         self.feed_fault: str | None = None
         """A feed sets this while it cannot get rows."""
-        self.replaying = False
-        """A replay's stamps are in the past on purpose."""
         self.on_accept: Callable[[Advice], None] | None = None
         self.history = History(0)
         self.log: Log | None = None
         self.issued: Issued | None = None
         self._lacking: str | None = None
         self._drift: tuple[Log, Drift] | None = None
-        self._arrived, self._ticks_then = self.record.newest_arrival(), time.monotonic()
+        self._arrived, self._ticks_then = (
+            self.record.newest_arrival(self._latest_stamp(self.record.clock())),
+            time.monotonic(),
+        )
         self._resume(self.deployed, self.record.advice())
 
     def __enter__(self) -> "Console":
@@ -99,18 +120,30 @@ class Console:
         return Receipt(stored=stored, advice_id=number, advice=advice, withdrawn=self.withdrawn)
 
     def _check_times(self, readings: Readings) -> None:
-        known, now = self.history.readings, time.time() * SECOND
+        known = self.history.readings
         if known and clock_of(readings) != clock_of(known):
             raise InputError(
                 f"These rows' times have {_CLOCKS[clock_of(readings)]}, but the record's have "
                 f"{_CLOCKS[clock_of(known)]}. Write them alike, or start another record."
             )
-        # Advice follows the newest stamp, so one wrong year would silence it for good.
-        if readings.dated and (newest := readings.stamps[-1]) > now + DAY:
-            last = known.stamps[-1] if known else now
-            stamps = [last, *readings.stamps[readings.stamps > last]]
-            if any(after - before > DAY for before, after in pairwise(stamps)):
-                raise InputError(f"A row's time, {moment(newest, readings.zone)}, is in the future. Check the clock.")
+        # Advice follows the newest stamp, so one that is too far ahead would silence it.
+        newest, clock = int(readings.stamps[-1]), clock_of(readings)
+        if (latest := self._latest_stamp(clock)) is not None and newest > latest:
+            raise InputError(
+                f"A row's time, {moment(newest, readings.zone)}, is in the future. Check the clock, and send times "
+                "with their zone. For rows from a simulator, set --rehearsal."
+            )
+        if known and clock == "elapsed" and not self.rehearsal:
+            jump = np.diff(readings.stamps[readings.stamps > known.stamps[-1]], prepend=known.stamps[-1]).max(initial=0)
+            if jump > (time.time() - self._arrived + self.stale_after) * SECOND + self._allowance:
+                raise InputError(f"A row's time is {jump / SECOND:g} s after the last, which is in the future.")
+
+    @property
+    def _allowance(self) -> int:
+        return microseconds(max(_CLOCK_ERROR, self.deployed.advisor.spec.period))
+
+    def _latest_stamp(self, clock: str | None) -> int | None:
+        return present(clock) + self._allowance if clock in ("zoned", "local") and not self.rehearsal else None
 
     def _advise(self, deployed: Deployed, history: History, at: float) -> tuple[Log | None, Issued | None, str | None]:
         if not (rows := history.log(deployed.advisor)):
@@ -124,9 +157,10 @@ class Console:
     def _resume(self, deployed: Deployed, last: Issued | None, how: str | None = None) -> None:
         advisor, history = deployed.advisor, History(span_of(deployed.advisor))
         with self.record.change():
+            latest = self._latest_stamp(self.record.clock())
             if how:
                 self.record.deploy(deployed.file, how)
-            if readings := self.record.readings(advisor.spec, advisor.formulas.columns, history.span):
+            if readings := self.record.readings(advisor.spec, advisor.formulas.columns, history.span, latest):
                 history = history.plus(readings)
             stands = last and (last.version, last.time) == (deployed.version, history.newest)
             state = (history.log(advisor), last, None) if stands else self._advise(deployed, history, self._arrived)
@@ -145,10 +179,11 @@ class Console:
         # A clock that was set back passes the time of the last row again.
         if (silence := max(abs(now - issued.at), time.monotonic() - self._ticks_then)) > self.stale_after:
             return f"The data is stale: no newer row has arrived for {timedelta(seconds=round(silence))}."
-        # Only a stamp with a zone can be held against the clock, and one that is over a day old is from a past log.
-        lag = now - issued.time / SECOND
-        if self.history.zone and not self.replaying and self.stale_after < lag < DAY / SECOND:
-            return f"The data is stale: its newest row is stamped {timedelta(seconds=round(lag))} ago."
+        if (readings := self.history.readings) and readings.dated and not self.rehearsal:
+            lag = (present(clock_of(readings)) - issued.time) / SECOND
+            if lag > self.stale_after:
+                local = "" if readings.zone else ", by this machine's local time"
+                return f"The data is stale: its newest row is stamped {timedelta(seconds=round(lag))} ago{local}."
         return None
 
     def drift(self) -> Drift:

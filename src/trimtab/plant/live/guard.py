@@ -29,8 +29,9 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self.app, self.token = app, token
+    def __init__(self, app: ASGIApp, token: str | None, secret: str | None) -> None:
+        """A `token` guards all of the plant's data. With none, the `secret` still guards the model."""
+        self.app, self.token, self.secret = app, token, token or secret
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and (refusal := self._refusal(Headers(scope=scope), scope["path"])):
@@ -44,15 +45,17 @@ class Guard:
         foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site") and path != "/"  # a link may lead here
         if foreign or (origin is not None and origin.lower().partition("://")[2] != host):
             return 403, "Another site's page may not use this service."
-        if not self.token:
-            # Another site can point its own name at this machine, and would then count as the same origin.
-            return None if _names_this_machine(host) else (403, "Use 127.0.0.1 or localhost, or set a token.")
-        scheme, _, given = headers.get("authorization", "").partition(" ")
-        if path in _OPEN or (
-            scheme.lower() == "bearer" and secrets.compare_digest(given.encode(), self.token.encode())
-        ):
+        # Another site can point its own name at this machine, and would then count as the same origin.
+        if not self.token and not _names_this_machine(host):
+            return 403, "Use 127.0.0.1 or localhost, or set a token."
+        if path in _OPEN or not (self.token or path.startswith("/model")):
             return None
-        return 401, "This needs the token, in the header Authorization: Bearer TOKEN."
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        if self.secret and scheme.lower() == "bearer" and secrets.compare_digest(given.encode(), self.secret.encode()):
+            return None
+        if self.token:
+            return 401, "This needs the token, in the header Authorization: Bearer TOKEN."
+        return 401, "Changing the model needs the secret whose file `plant serve` named when it started."
 
 
 def _names_this_machine(host: str) -> bool:

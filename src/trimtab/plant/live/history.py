@@ -13,6 +13,7 @@ from trimtab.plant.advice.drift import WATCHED_ROWS
 from trimtab.plant.logs.prepare import Log, Rows, even_rows, open_log
 from trimtab.plant.logs.readings import NO_READINGS, Readings, Series, in_order, read_readings
 from trimtab.plant.logs.tally import Tally
+from trimtab.plant.spec import ROW_NUMBER
 
 _MOST_STAMPS = 200_000
 _MOST_AVERAGED_ROWS = 1440
@@ -23,12 +24,14 @@ def read_rows(rows: Rows, advisor: Advisor) -> Readings:
     """Rows may hold only some of the columns. A row that cannot be placed in time refuses them all."""
     spec, tally, needed = advisor.spec, Tally(), advisor.formulas.columns
     sources = open_log(rows, spec)
+    if spec.time == ROW_NUMBER and not sources[0].table.has(ROW_NUMBER):  # each request would start again at row 0
+        spec = spec.model_copy(update={"time": "time"})
     columns = [name for name in needed if any(match_name(name, source.names) for source in sources)]
     if not columns:
         raise InputError(
             f"The rows hold none of the model's columns, which are {some_of(needed, 12)}. Check the names."
         )
-    readings = read_readings(sources, spec.time, columns, spec, spec.good_quality, tally, spec.text_columns)
+    readings = read_readings(sources, columns, spec, tally, spec.text_columns)
     lost = [entry for entry in tally.entries() if entry.unit == "rows" and "marker" not in entry.reason]
     refuse("The rows", [f"{entry}. Write times like 2025-03-31T14:05:00+01:00." for entry in lost])
     return readings

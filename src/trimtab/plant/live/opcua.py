@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, model_validator
 
+from trimtab.files import limits
 from trimtab.files.errors import InputError, needs_extra, refuse, suggest
 from trimtab.files.settings import Duration, Settings
 from trimtab.files.text import match_name
@@ -26,21 +27,16 @@ with needs_extra("opcua"):
     from asyncua import Client, ua
     from asyncua.crypto import security_policies, uacrypto
 
+    from trimtab.plant.live.namespaces import Nodes, checked_node_id
+
 _RETRY_SECONDS = 1
-_SESSION_MILLISECONDS = 60_000
+_PATIENCE_SECONDS = 30
+"""For any one answer. Advice is withdrawn as stale meanwhile."""
+_SESSION_MILLISECONDS = 90_000
 """A server keeps a lost session this long, and may have room for only a few."""
 _PASSWORD, _KEY_PASSWORD = "TRIMTAB_OPCUA_PASSWORD", "TRIMTAB_OPCUA_KEY_PASSWORD"
 _FAILED = "Bad"
 _NO_SUCH_NODE = {"BadNodeIdUnknown", "BadNodeIdInvalid", "BadAttributeIdInvalid", "BadUserAccessDenied"}
-
-
-def _node_id(text: str) -> str:
-    try:
-        if not isinstance(ua.NodeId.from_string(text), ua.ExpandedNodeId):
-            return text
-    except ua.UaError:
-        pass
-    raise ValueError(f'{text!r} is not a node id. Write one like "ns=2;s=Boiler.O2" or "ns=3;i=1042"')
 
 
 class Security(Settings):
@@ -56,7 +52,7 @@ class Security(Settings):
 
 class Connection(Settings):
     url: str
-    nodes: dict[str, Annotated[str, AfterValidator(_node_id)]]
+    nodes: dict[str, Annotated[str, AfterValidator(checked_node_id)]]
     """For each of the model's columns. With the time column among them, the server stamps the rows."""
     poll: Duration | None = None
     username: str | None = None
@@ -100,9 +96,9 @@ def polling(console: Console, connection: Connection) -> Feed:
         [f"{key!r} is not a column of the model. {suggest(key, columns)}" for key, name in names.items() if not name]
         + [f"the model needs {name!r}. Add its node id." for name in columns if name not in names.values()],
     )
-    nodes = {name: connection.nodes[key] for key, name in names.items() if name}
+    nodes = Nodes({name: connection.nodes[key] for key, name in names.items() if name})
     # Where the server stamps the rows, each must be seen before the next replaces it.
-    poll = microseconds(connection.poll or spec.period / (4 if spec.time in nodes else 1))
+    poll = microseconds(connection.poll or spec.period / (4 if spec.time in nodes.written else 1))
     console.feed_fault = f"Connecting to {connection.url}."
 
     async def feed() -> None:
@@ -168,7 +164,7 @@ async def _check_files(security: Security) -> None:
 
 
 async def _client(connection: Connection) -> Client:
-    client = Client(connection.url)
+    client = Client(connection.url, _PATIENCE_SECONDS, watchdog_intervall=_PATIENCE_SECONDS)
     client.name = client.description = "trimtab"
     client.session_timeout = _SESSION_MILLISECONDS
     if security := connection.security:
@@ -186,18 +182,21 @@ async def _client(connection: Connection) -> Client:
     return client
 
 
-async def _read_rows(client: Client, console: Console, nodes: dict[str, str], poll: int) -> None:
+async def _read_rows(client: Client, console: Console, nodes: Nodes, poll: int) -> None:
     """Polls fall on round times, so that rows are exactly a period apart, before and after a lost connection."""
     time_column = console.deployed.advisor.spec.time
-    await _read(client, nodes)  # the first poll may be a long way off
+    most = await _most_nodes(client)
+    await _read(client, nodes, most)  # the first poll may be a long way off
     _report(console, None)
     while True:
         due = await _next_poll(client, poll)
-        row = {time_column: moment(due, UTC).isoformat()} | await _read(client, nodes)
-        if time_column not in nodes and due <= (newest := console.history.newest or 0):
+        row = {time_column: moment(due, UTC).isoformat()} | await _read(client, nodes, most)
+        if time_column not in nodes.written and due <= (newest := console.history.newest or 0):
             _report(console, f"The clock is behind the newest row, {moment(newest, UTC)}. Check the clock.")
         elif row[time_column] == _FAILED:
-            _report(console, f"The time node, {nodes[time_column]}, gives no Good time. Check it on the server.")
+            _report(
+                console, f"The time node, {nodes.written[time_column]}, gives no Good time. Check it on the server."
+            )
         else:
             _report(console, _store(console, row))
 
@@ -211,11 +210,26 @@ async def _next_poll(client: Client, poll: int) -> int:
     return now // poll * poll
 
 
-async def _read(client: Client, nodes: dict[str, str]) -> dict[str, float | str]:
-    values = dict(zip(nodes, await client.read_attributes(map(client.get_node, nodes.values())), strict=True))
+async def _most_nodes(client: Client) -> int:
+    """In one Read. A server with no limit states 0, or has no such node."""
+    node = client.get_node(ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerRead)
+    stated = _cell((await client.read_attributes([node]))[0])
+    return int(stated) if isinstance(stated, float) and stated >= 1 else limits.COLUMNS
+
+
+async def _read(client: Client, nodes: Nodes, most: int) -> dict[str, float | str]:
+    """The namespaces are read every time, as a server may renumber them when its project is loaded again."""
+    namespaces = await client.get_namespace_array()
+    resolved = nodes.resolved(namespaces)
+    wanted, found = list(map(client.get_node, resolved.values())), list[ua.DataValue]()
+    for start in range(0, len(wanted), most):
+        found += await client.read_attributes(wanted[start : start + most])
+    values = dict(zip(resolved, found, strict=True))
     for name, value in values.items():
         if value.StatusCode is not None and value.StatusCode.name in _NO_SUCH_NODE:
-            raise InputError(f"The server answers {value.StatusCode.name} for {name}, {nodes[name]}. Check the id.")
+            answer = value.StatusCode.name
+            raise InputError(f"The server answers {answer} for {name}, {nodes.written[name]}. Check the id.")
+    nodes.remember(resolved, namespaces)
     return {name: _cell(value) for name, value in values.items()}
 
 

@@ -3,7 +3,7 @@ const POLL_MS = 2000, PATIENCE_MS = 4000, HIGH_RISK_PERCENT = 20;
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const SIGNIFICANT = Array.from({ length: 9 }, (_, place) => new Intl.NumberFormat("en", { maximumSignificantDigits: place + 1 }));
 const $ = id => document.getElementById(id);
-let shown = null;
+let shown = null, refusedPath = null;
 
 function element(tag, content, className = "") {
   const made = document.createElement(tag);
@@ -35,7 +35,9 @@ async function call(path, options = {}) {
   const token = sessionStorage.getItem("token");
   const headers = { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) };
   const reply = await fetch(path, { signal: AbortSignal.timeout(PATIENCE_MS), ...options, headers });
-  $("sign-in").hidden = reply.status !== 401;
+  if (reply.status === 401) refusedPath = path;
+  else if (path === refusedPath) refusedPath = null;
+  $("sign-in").hidden = !refusedPath;
   const content = await reply.json();
   if (!reply.ok) throw Object.assign(new Error(content.error), { status: reply.status });
   return content;
@@ -173,6 +175,10 @@ $("swap").onchange = async ({ target }) => {
 $("sign-in").onsubmit = event => {
   event.preventDefault();
   sessionStorage.setItem("token", $("token").value.replace(/[^!-~]/g, ""));
+  if (refusedPath === "model") {
+    refusedPath = null;
+    say("swapped", "Now choose the model again.");
+  }
   refresh();
 };
 document.addEventListener("visibilitychange", refresh); // a hidden page's timers are slowed

@@ -10,21 +10,25 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC
+from functools import cache
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from trimtab.files.errors import InputError
 from trimtab.plant.advice.advisor import Advice
+from trimtab.plant.live.private import make_private
 from trimtab.plant.logs.categories import Labels, code_of
 from trimtab.plant.logs.readings import Readings, Series, in_order
 from trimtab.plant.logs.tally import Tally
 from trimtab.plant.spec import Spec
+from trimtab.search.budget import log
 
 _APPLICATION, _VERSION = 0x74726D74, 1
+_CELLS = TypeAdapter(dict[str, float | str | None])
 _SCHEMA = f"""
 BEGIN;
 PRAGMA application_id = {_APPLICATION};
@@ -94,6 +98,8 @@ class Record:
 
     def _open(self, write: bool) -> None:
         address = self.path.resolve().as_uri() if self.path else ""
+        if write and self.path and not self.path.exists():
+            make_private(self.path)
         self._db = self._connect(address if write else f"{address}?mode=ro")
         blank = write and not self._one("SELECT count(*) FROM sqlite_master")
         if not blank and self._one("PRAGMA application_id") != _APPLICATION:
@@ -104,6 +110,10 @@ class Record:
             self._db.execute("BEGIN")  # every query then sees the same moment
             return
         if self.path:
+            # SQLite gives the files that it makes beside a database the same permissions.
+            for file in (Path(f"{self.path.resolve()}{ending}") for ending in ("", "-wal", "-shm", ".lock")):
+                if file.exists() or file.suffix == ".lock":
+                    make_private(file)
             try:  # the system lifts this lock when its process dies
                 self._connect(f"{address}.lock").execute("BEGIN EXCLUSIVE")
             except sqlite3.OperationalError as error:
@@ -120,7 +130,7 @@ class Record:
     def faults(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.Error as error:
+        except (sqlite3.Error, FileNotFoundError, PermissionError) as error:
             raise RecordError(f"{self.path}: {error}. Check the disk and the path, or name another record.") from None
 
     @contextmanager
@@ -161,25 +171,36 @@ class Record:
             ),
         ).rowcount
 
-    def newest_arrival(self) -> float:
-        """When the newest stamp first arrived."""
-        return self._one("SELECT min(at) FROM rows WHERE time = (SELECT max(time) FROM rows)") or 0
+    def clock(self) -> str | None:
+        return self._one("SELECT clock FROM rows LIMIT 1")
 
-    def readings(self, spec: Spec, columns: list[str], span: int | None = None) -> Readings | None:
+    def _newest(self, latest: int | None) -> int | None:
+        """The newest stamp up to `latest`. Any beyond it were stored under a wrong clock."""
+        return self._one("SELECT max(time) FROM rows WHERE time <= ?", 2**63 - 1 if latest is None else latest)
+
+    def newest_arrival(self, latest: int | None) -> float:
+        """When the newest stamp first arrived."""
+        return self._one("SELECT min(at) FROM rows WHERE time = ?", self._newest(latest)) or 0
+
+    def readings(
+        self, spec: Spec, columns: list[str], span: int | None = None, latest: int | None = None
+    ) -> Readings | None:
         """All of them, or those of the last `span` microseconds and each column's last before it."""
-        if (newest := self._one("SELECT max(time) FROM rows")) is None:
+        if (newest := self._newest(latest)) is None:
             return None
         start = -(2**63) if span is None else newest - span
         earlier, unseen = list[tuple[int, str]](), set(columns)
         for row in self._db.execute("SELECT time, cells FROM rows WHERE time < ? ORDER BY time DESC", (start,)):
             if not unseen:
                 break
-            if found := unseen & json.loads(row[1]).keys():
+            if found := unseen & _cells(*row).keys():
                 earlier, unseen = [row, *earlier], unseen - found
-        recent = self._db.execute("SELECT time, cells FROM rows WHERE time >= ? ORDER BY time, id", (start,))
+        recent = self._db.execute(
+            "SELECT time, cells FROM rows WHERE time BETWEEN ? AND ? ORDER BY time, id", (start, newest)
+        )
         labels: Labels = {}
         stamps, series = _series([earlier, recent], columns, labels)
-        clock = self._one("SELECT clock FROM rows LIMIT 1")
+        clock = self.clock()
         zone = (ZoneInfo(spec.time_zone) if spec.time_zone else UTC) if clock == "zoned" else None
         return Readings(series, np.unique(stamps), len(stamps), zone, clock != "elapsed", spec, labels)
 
@@ -206,11 +227,32 @@ class Record:
             f"WHERE {'? IS NULL' if to is None else 'r.advice = ?'} ORDER BY r.advice DESC LIMIT ?",
             (to, most),
         )
-        return [Response(issued=_issued(*a), at=at, accepted=yes, reason=reason) for at, yes, reason, *a in rows]
+        return [
+            Response(issued=issued, at=at, accepted=yes, reason=reason)
+            for at, yes, reason, *advice in rows
+            if (issued := _issued(*advice))
+        ]
 
 
-def _issued(number: int, at: float, stamp: int, version: str, advice: str) -> Issued:
-    return Issued(id=number, at=at, time=stamp, version=version, advice=Advice.model_validate_json(advice))
+def _issued(number: int, at: float, stamp: int, version: str, advice: str) -> Issued | None:
+    try:
+        return Issued(id=number, at=at, time=stamp, version=version, advice=Advice.model_validate_json(advice))
+    except ValidationError:
+        _warn_of_damage(f"advice number {number}")
+        return None
+
+
+def _cells(stamp: int, cells: str) -> dict[str, float | str | None]:
+    try:
+        return _CELLS.validate_json(cells)
+    except ValidationError:
+        _warn_of_damage(f"the row with time = {stamp}")
+        return {}
+
+
+@cache
+def _warn_of_damage(what: str) -> None:
+    log.warning(f"In the record, {what} is damaged, and is passed over. Check the disk.")
 
 
 def _series(
@@ -221,10 +263,10 @@ def _series(
     found: dict[str, tuple[array, array]] = defaultdict(lambda: (array("q"), array("d")))
     for stamp, cells in (row for part in parts for row in part):
         stamps.append(stamp)
-        for name, value in json.loads(cells).items():
+        for name, value in _cells(stamp, cells).items():
             times, values = found[name]
             times.append(stamp)
-            if isinstance(label := value, str):
-                labels[value := code_of(label)] = label
-            values.append(math.nan if value is None else value)
+            if isinstance(value, str):
+                labels[code_of(value)] = value
+            values.append(code_of(value) if isinstance(value, str) else math.nan if value is None else value)
     return np.array(stamps), {name: in_order(name, [Series(*map(np.array, found[name]))], Tally()) for name in columns}

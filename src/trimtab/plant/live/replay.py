@@ -16,10 +16,10 @@ def replaying(console: Console, log: Rows, speed: float | None) -> Feed:
     """`speed` is in times real time: by default, a period a second. Gaps are skipped."""
     advisor, spec = console.deployed.advisor, console.deployed.advisor.spec
     sources, columns = open_log(log, spec), advisor.formulas.columns
-    readings = read_readings(sources, spec.time, columns, spec, spec.good_quality, Tally(), spec.text_columns)
+    readings = read_readings(sources, columns, spec, Tally(), spec.text_columns)
     stamps, period = readings.stamps, microseconds(spec.period)
     pause = period / SECOND / speed if speed else 1.0
-    console.stale_after, console.replaying = max(console.stale_after, 3 * pause), True
+    console.stale_after, console.rehearsal = max(console.stale_after, 3 * pause), True
 
     async def feed() -> None:
         resumed = console.history.newest

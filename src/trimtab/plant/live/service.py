@@ -38,9 +38,9 @@ class _Answer(Settings):
     reason: str = ""
 
 
-def service(console: Console, token: str | None) -> FastAPI:
+def service(console: Console, token: str | None, secret: str | None = None) -> FastAPI:
     app = FastAPI(openapi_url=None, exception_handlers=dict.fromkeys([*_STATUS, HTTPException], _refused))
-    app.add_middleware(Guard, token=token)
+    app.add_middleware(Guard, token=token, secret=secret)
     swapping = asyncio.Lock()
     for path, (name, kind) in _PAGE.items():
         app.get(path)(_static((files("trimtab.plant.live") / name).read_bytes(), kind))

@@ -14,6 +14,7 @@ from trimtab.files.errors import InputError, needs_extra
 from trimtab.files.settings import read_settings
 from trimtab.files.stored import model_file
 from trimtab.plant.live.console import Console, Feed
+from trimtab.plant.live.private import secret_file, stored_secret
 from trimtab.plant.live.replay import replaying
 from trimtab.plant.live.results import Served
 from trimtab.plant.logs.prepare import Rows
@@ -34,9 +35,13 @@ def serve(
     speed: float | None = None,
     stale_after: float | None = None,
     token: str | None = None,
+    rehearsal: bool = False,
 ) -> Served:
-    """Serve advice until interrupted. Rows come over HTTP, from the server that `opcua` describes, or from `replay`."""
-    token = token or os.environ.get("TRIMTAB_TOKEN") or None
+    """Serve advice until interrupted. Rows come over HTTP, from the server that `opcua` describes, or from `replay`.
+
+    In a `rehearsal`, which a replay always is, the rows' times need not be the present.
+    """
+    token, rehearsal = token or given_token(), rehearsal or replay is not None
     if opcua and replay is not None:
         raise InputError("Rows come from one place. Give --opcua or --replay, and not both.")
     if speed is not None and not (replay is not None and speed > 0):
@@ -45,14 +50,21 @@ def serve(
         from trimtab.plant.live.opcua import Connection, polling
 
         connection = read_settings(opcua, Connection).beside(Path(opcua))
-    if not record and replay is None:  # a rehearsal must not get into the plant's own record
+    if not record and not rehearsal:  # a rehearsal must not get into the plant's own record
         folder = model_file(model).resolve().parent
         record = folder.with_name(f"{folder.name}.record.sqlite")
-    with listen(host, port, token) as listener, Console(model, record, stale_after=stale_after) as console:
+    with (
+        listen(host, port, token) as listener,
+        Console(model, record, stale_after=stale_after, rehearsal=rehearsal) as console,
+    ):
         feeds = (
             [polling(console, connection)] if opcua else [] if replay is None else [replaying(console, replay, speed)]
         )
         return run(console, listener, token, feeds)
+
+
+def given_token() -> str | None:
+    return os.environ.get("TRIMTAB_TOKEN") or None
 
 
 def listen(host: str, port: int, token: str | None) -> socket.socket:
@@ -88,14 +100,20 @@ def _on_sigterm(stop: Callable[[], None]) -> Iterator[None]:
 def run(console: Console, listener: socket.socket, token: str | None, feeds: list[Feed]) -> Served:
     import uvicorn
 
+    from trimtab.plant.live.connections import BACKLOG, KEEP_ALIVE_SECONDS, TimedConnection
     from trimtab.plant.live.service import service
 
+    secret = token or stored_secret(file := secret_file(console.record.path))
+    if not token:
+        log.info(f"Changing the model needs the secret in {file}")
     config = uvicorn.Config(
-        service(console, token),
+        service(console, token, secret),
+        http=TimedConnection,
+        backlog=BACKLOG,
         log_level="error",
         ws="none",
         lifespan="off",
-        timeout_keep_alive=900,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=3,
     )
     server, (host, port) = uvicorn.Server(config), listener.getsockname()[:2]
@@ -114,7 +132,7 @@ def run(console: Console, listener: socket.socket, token: str | None, feeds: lis
 
     log.info(f"Advising from model {console.deployed.version}, with the record in {console.record.path or 'no file'}")
     log.info(f"The page is at http://{f'[{host}]' if ':' in host else host}:{port}/ until Ctrl-C")
-    gc.freeze()  # a full collection over JAX's objects would hold up a row for a tenth of a second
+    gc.freeze()  # a full collection over the libraries' objects would hold up a row for a tenth of a second
     try:
         with suppress(KeyboardInterrupt), _on_sigterm(lambda: setattr(server, "should_exit", True)):
             asyncio.run(main())

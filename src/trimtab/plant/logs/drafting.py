@@ -2,32 +2,30 @@
 
 import json
 import math
-import re
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from trimtab.files.errors import InputError
+from trimtab.files.errors import InputError, some_of
 from trimtab.files.format import TableFormat
+from trimtab.files.opening import Paths, open_tables
 from trimtab.files.output import write_new_file
 from trimtab.files.settings import check_settings, spell_duration
-from trimtab.files.tables import Paths, open_tables
-from trimtab.plant.logs import faults
+from trimtab.files.tables import LINE
+from trimtab.plant.logs import roles
+from trimtab.plant.logs.categories import MOST_CATEGORIES
 from trimtab.plant.logs.readings import Readings, read_readings
+from trimtab.plant.logs.roles import Behaviour, Guess, Objective
 from trimtab.plant.logs.sources import TAG_NAMES, VALUE_NAMES, Source
 from trimtab.plant.logs.survey import Survey, lost_decimals, lost_decimals_note, measured_columns
 from trimtab.plant.logs.tally import Dropped, Tally
+from trimtab.plant.spec import ROW_NUMBER, LogFormat
 from trimtab.report.result import Result
 
-_SETPOINT = (
-    r"(?:^|[\W_])sp$|set.?point|soll|设定|設定|damper|bias|dos(?:e|ing|age)|valve|tilt|urea|starch|amina|reagent"
-)
-_DISTURBANCE = r"load|demand|ambient|barometr|outdoor|weather|quality|%.*feed|(?:^|[\W_])mw$|负荷|負荷"
-_MINIMIZE = r"cost|consum|fuel|heat.?rate|energy|煤耗|loss|silica.*conc|power"
-_MAXIMIZE = r"efficien|yield|recovery|profit|效率"
-_MOST_ACTIONS = 8
+_LISTED = 8
 
 
 class Drafted(Result):
@@ -39,121 +37,114 @@ class Drafted(Result):
     rows: int
     time: str
     period: str
-    objective: str
+    objective: str | None
+    """None where the log cannot tell."""
+    objective_evidence: str
     actions: list[str]
     disturbances: list[str]
     states: list[str]
+    evidence: dict[str, str]
+    """For each column, why it has its role, or has none."""
     dropped: list[Dropped]
     lost_decimals: list[str]
     """The columns in which decimal points are lost."""
 
     def summary(self) -> str:
+        def with_evidence(names: list[str]) -> list[str]:
+            more = [f"    and {len(names) - _LISTED} more"] if len(names) > _LISTED else []
+            return [f"    {name}: {self.evidence[name]}" for name in names[:_LISTED]] + more
+
+        unknown = [what for what, known in [("objective", self.objective), ("setpoints", self.actions)] if not known]
+        task = f"Name the {' and the '.join(unknown)}" if unknown else "Confirm them"
         return "\n".join(
             [
                 f"Read {self.rows:,} rows, {self.period} apart. These roles are guesses:",
-                f"  objective: {self.objective}",
-                f"  setpoints: {', '.join(self.actions)}",
-                f"  disturbances: {', '.join(self.disturbances) or 'none'}",
-                f"  and {len(self.states)} states",
+                f"  objective: {self.objective or 'cannot tell'}, as {self.objective_evidence}",
+                f"  setpoints:{'' if self.actions else ' cannot tell, as none is named like one, or steps and holds'}",
+                *with_evidence(self.actions),
+                f"  disturbances:{'' if self.disturbances else ' none'}",
+                *with_evidence(self.disturbances),
+                f"  states: {some_of(self.states) or 'none'}",
                 *filter(None, [lost_decimals_note(self.lost_decimals)]),
                 *(f"Dropped {entry}" for entry in self.dropped[:5]),
-                f"Confirm them in {self.path or 'the spec'}, add your limits, and then run `trimtab plant inspect`.",
+                f"{task} in {self.path or 'the spec'}, add your limits, and then run `trimtab plant inspect`.",
             ]
         )
 
 
-@dataclass(frozen=True)
-class Behaviour:
-    low: float
-    high: float
-    step: float
-    """A large move from one reading to the next."""
-    rests: float
-    """The share of readings that equal the one before."""
-    jitters: float
-    """The share of moves that undo the direction of the move just before."""
-    creeps: bool
-    """Whether it wanders over many levels, one at a time, as a slow measurement with few digits does."""
-
-    @property
-    def stepped(self) -> bool:
-        return self.rests > 0.3 and self.jitters < 0.1 and not self.creeps
-
-    @staticmethod
-    def of(values: np.ndarray) -> "Behaviour | None":
-        """None for a column that never changes."""
-        values = values[np.isfinite(values) & ~faults.wild(values, 10)]
-        moves = np.diff(values) * ~faults.unchanged(values)[1:] if len(values) else values
-        if not (moved := moves[moves != 0]).size:
-            return None
-        jitters = np.count_nonzero(moves[1:] * moves[:-1] < 0) / len(moved)
-        sizes, ramps = np.abs(moved), np.count_nonzero(moves[1:] * moves[:-1] > 0) / len(moved)
-        creeps = np.mean(sizes < 1.5 * sizes.min()) > 0.9 and np.ptp(values) > 10 * sizes.min() and ramps < 0.5
-        rests = 1 - len(moved) / len(moves)
-        return Behaviour(values.min(), values.max(), np.quantile(sizes, 0.95), rests, float(jitters), bool(creeps))
-
-
-def init(log: Paths, out: str | Path | None = None, **settings: str | None) -> Drafted:
-    """Draft a spec. `settings` are its table keys, such as `date_order`, for a log that cannot be read without."""
-    form = check_settings("The options", {key: value for key, value in settings.items() if value}, TableFormat)
-    sources = [Source.of(table, None) for table in open_tables(log, [*TAG_NAMES, *VALUE_NAMES], form)]
-    time, columns, damaged = _surveyed(sources, form.decimal)
-    tally = Tally()
-    readings = read_readings(sources, time, columns, form, [], tally)
-    period, max_gap = _spacing(readings, sources[0].table.place)
-    moving = {name: found for name, series in readings.series.items() if (found := Behaviour.of(series.values))}
+def init(log: Paths, out: str | Path | None = None, *, period: str | None = None, **settings: str | None) -> Drafted:
+    """Draft a spec. A log with no time column needs its `period`. `settings` are table keys, such as `date_order`."""
+    given = {key: value for key, value in settings.items() if value}
+    table_format = check_settings("The options", given, TableFormat)
+    sources = [Source.of(table, None) for table in open_tables(log, [*TAG_NAMES, *VALUE_NAMES], table_format)]
+    place, found = sources[0].table.place, _Columns.of(sources, table_format.decimal, period)
+    form = check_settings("The options", given | {"time": found.time, "period": period or "1s"}, LogFormat)
+    if form.period < timedelta(milliseconds=1):
+        raise InputError(f'--period is {period}, but it must be at least "1ms".')
+    readings = read_readings(sources, found.numeric, form, tally := Tally(), whole_log=True)
+    spacing, max_gap = (spell_duration(form.period), None) if period else _spacing(readings, place)
+    moving = {name: how for name, series in readings.series.items() if (how := Behaviour.of(series.values))}
     if not moving:
-        raise InputError(f"{sources[0].table.place}: no column ever changes. Export a longer period.")
-    objective, actions, disturbances = _roles(moving)
-    states = [name for name in moving if name not in (*actions, *disturbances)]
-
-    def listed(names: list[str]) -> str:
-        return "".join(f"\n    {_quoted(name)},  # {moving[name].low:.5g} to {moving[name].high:.5g}" for name in names)
-
-    top = {"time": time, "period": period, "max_gap": max_gap} | readings.form.model_dump(
-        exclude={"decimal"} - form.model_fields_set
-    )
-    still = [name for name in columns if name not in moving]
-    text = _TEMPLATE.format(
-        settings="\n".join(f"{key} = {_quoted(value)}" for key, value in top.items() if value),
-        objective=f"{'maximize' if re.search(_MAXIMIZE, objective.lower()) else 'minimize'} = {_quoted(objective)}",
-        running=_quoted(f"`{(disturbances or [objective])[0]}` > 0"),
-        disturbances=listed(disturbances),
-        states=listed(states),
-        still=f"# Left out, as they never change: {', '.join(map(_quoted, still))}\n" if still else "",
-        actions="\n".join(_action(name, moving[name]) for name in actions),
-        example=_quoted((states or [objective])[0]),
-        high=f"{moving[(states or [objective])[0]].high:.4g}",
-    )
+        raise InputError(f"{place}: no column ever changes. Export a longer period.")
+    guesses = {
+        name: roles.role_of(name, moving[name]) if name in moving else Guess("left out", "it never changes")
+        for name in found.numeric
+    } | found.labelled
+    draft = _Draft(guesses, moving)
+    top = {"time": found.time, "period": spacing, "max_gap": max_gap} | given | {"date_order": readings.form.date_order}
+    text = draft.text(top)
     if out is not None:
         write_new_file(Path(out), text.encode())
     return Drafted(
         spec=text,
         path=None if out is None else str(out),
         rows=readings.rows,
-        time=time,
-        period=period,
-        objective=objective,
-        actions=actions,
-        disturbances=disturbances,
-        states=states,
+        time=found.time,
+        period=spacing,
+        objective=draft.objective.name,
+        objective_evidence=draft.objective.evidence,
+        actions=draft.having("setpoint"),
+        disturbances=draft.having("disturbance"),
+        states=draft.having("state"),
+        evidence={name: guess.evidence for name, guess in guesses.items()},
         dropped=tally.entries(),
-        lost_decimals=damaged,
+        lost_decimals=found.damaged,
     )
 
 
-def _surveyed(sources: list[Source], decimal: str | None) -> tuple[str, list[str], list[str]]:
-    """The time column, the measured columns, and those of them that have lost decimal points."""
-    times, columns, damaged = [], [], set[str]()
-    for source in sources:
-        survey = Survey.of(source.table)
-        numbers = survey.numbers(decimal)
-        times.append(survey.time_column(list(numbers)))
-        columns += measured_columns(source, list(numbers), times[-1])
-        damaged.update(lost_decimals(numbers))
-    if not (columns := list(dict.fromkeys(columns))):
-        raise InputError(f"{sources[0].table.place}: no column beside {times[0]!r} holds numbers. Check the export.")
-    return times[0], columns, [name for name in columns if name in damaged]
+@dataclass(frozen=True)
+class _Columns:
+    time: str
+    numeric: list[str]
+    labelled: dict[str, Guess]
+    damaged: list[str]
+    """Those that have lost decimal points."""
+
+    @staticmethod
+    def of(sources: list[Source], decimal: str | None, period: str | None) -> "_Columns":
+        times, columns, labelled, damaged = [], [], {}, set[str]()
+        for source in sources:
+            survey = Survey.of(source.table)
+            numbers = survey.numbers(decimal)
+            if not (time := survey.time_column(list(numbers))) and not period:
+                raise InputError(
+                    f"{source.table.place}: no column holds dates or times. If the rows are evenly spaced, say how "
+                    "far apart, as in --period 10min."
+                )
+            times.append(time or ROW_NUMBER)
+            columns += measured_columns(source, list(numbers), times[-1])
+            damaged.update(lost_decimals(numbers))
+            for name in measured_columns(source, survey.rows.drop(LINE, *numbers).columns, times[-1]):
+                if not source.layout and (count := survey.rows[name].drop_nulls().n_unique()) > 1:
+                    role: roles.Role = (
+                        "disturbance" if count <= MOST_CATEGORIES and roles.is_condition(name) else "left out"
+                    )
+                    labelled[name] = Guess(role, f"it is text, with {count:,} labels")
+        if not (columns := list(dict.fromkeys(columns))):
+            raise InputError(
+                f"{sources[0].table.place}: no column beside {times[0]!r} holds numbers. Check the export."
+            )
+        return _Columns(times[0], columns, labelled, [name for name in columns if name in damaged])
 
 
 def _spacing(readings: Readings, place: str) -> tuple[str, str | None]:
@@ -179,35 +170,49 @@ def _spacing(readings: Readings, place: str) -> tuple[str, str | None]:
     period = usual if regular else rounds[np.abs(np.log(rounds / usual)).argmin()]
     silence = 2 * np.quantile(np.diff(readings.stamps), 0.99)
     uneven = not regular and silence > 3 * period
-    spelled = (spell_duration(timedelta(microseconds=span)) for span in (period, math.ceil(silence / period) * period))
+    spelled = (
+        spell_duration(timedelta(microseconds=int(span))) for span in (period, math.ceil(silence / period) * period)
+    )
     return next(spelled), next(spelled) if uneven else None
 
 
-def _roles(columns: dict[str, Behaviour]) -> tuple[str, list[str], list[str]]:
-    """Names say most. Failing that, a setpoint is a column that rests between moves, and does not jitter."""
+@dataclass(frozen=True)
+class _Draft:
+    guesses: dict[str, Guess]
+    moving: dict[str, Behaviour]
 
-    def named(pattern: str) -> list[str]:
-        return [name for name in columns if re.search(pattern, name.lower())]
+    def having(self, role: roles.Role) -> list[str]:
+        names = [name for name, guess in self.guesses.items() if guess.role == role]
+        return sorted(names, key=lambda name: role == "disturbance" and not roles.is_load(name))
 
-    disturbances = [name for name in named(_DISTURBANCE) if name not in named(_SETPOINT)]
-    noisy = [name for name, column in columns.items() if column.jitters > 0.3]
-    goals = [name for name in named(_MAXIMIZE) + named(_MINIMIZE) if name not in disturbances]
-    objective = (goals or noisy[::-1] or list(columns)[::-1])[0]
-    free = sorted(
-        (name for name in columns if name not in (objective, *disturbances)), key=lambda name: columns[name].jitters
-    )
-    stepped = [name for name in free if columns[name].stepped]
-    likely = [name for name in free if name in named(_SETPOINT)]
-    actions = (
-        (likely + [name for name in stepped if name not in likely and (not likely or len(stepped) < _MOST_ACTIONS)])
-        or free[:1]
-        or [objective]
-    )
-    return (
-        objective,
-        [name for name in columns if name in actions[:_MOST_ACTIONS]],
-        [name for name in disturbances if name not in (objective, *actions)],
-    )
+    @cached_property
+    def objective(self) -> Objective:
+        return roles.objective_among(self.having("state"), list(self.guesses))
+
+    def text(self, settings: dict[str, str | None]) -> str:
+        def listed(role: roles.Role, start: str = "    ") -> str:
+            return "".join(f"\n{start}{_quoted(name)},  # {self._about(name)}" for name in self.having(role))
+
+        example, objective = (self.having("state") or list(self.moving))[0], self.objective
+        goal = f"{'maximize' if objective.maximize else 'minimize'} = {_quoted(objective.name or '')}"
+        actions = [f"{_action(n, self.moving[n])}  # {self.guesses[n].evidence}" for n in self.having("setpoint")]
+        return _TEMPLATE.format(
+            settings="\n".join(f"{key} = {_quoted(value)}" for key, value in settings.items() if value),
+            objective=f"{goal}  # {objective.evidence}"
+            if objective.name
+            else f"# The log cannot tell, as {_quoted(objective.evidence)[1:-1]}. Name it here.\n# {goal}",
+            running=_quoted(f"`{next((n for n in self.having('disturbance') if n in self.moving), example)}` > 0"),
+            disturbances=listed("disturbance"),
+            states=listed("state"),
+            left_out=f"# Left out:{listed('left out', '#   ')}\n" if self.having("left out") else "",
+            actions="\n".join(actions) or f"# The log cannot tell. Add each like this:\n# {_ACTION_EXAMPLE}",
+            example=_quoted(example),
+            high=f"{self.moving[example].high:.4g}",
+        )
+
+    def _about(self, name: str) -> str:
+        column = self.moving.get(name)
+        return (f"{column.low:.5g} to {column.high:.5g}; " if column else "") + self.guesses[name].evidence
 
 
 def _action(name: str, column: Behaviour) -> str:
@@ -220,6 +225,7 @@ def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
+_ACTION_EXAMPLE = '"fan speed" = { min = 30, max = 50, max_step = 1 }'
 _TEMPLATE = """\
 # Drafted by `trimtab plant init`. The roles below are guesses from names and behaviour: confirm each one.
 
@@ -239,7 +245,7 @@ disturbances = [{disturbances}
 # Other measurements. Remove those that do not matter: a row is lost wherever one of them is missing.
 states = [{states}
 ]
-{still}
+{left_out}
 # The setpoints that advice may move. The ranges and the largest steps for one period are those in the log.
 [actions]
 {actions}

@@ -28,6 +28,8 @@ class ColumnFacts(BaseModel):
     low: float | None
     median: float | None
     high: float | None
+    categories: list[str] = []
+    """The labels of a grade or a mode, which has no range."""
 
 
 class SetpointFacts(BaseModel):
@@ -63,18 +65,26 @@ class Inspected(Result):
 
     def headline(self) -> str:
         verdict = "This log can support advice" if self.supports_advice else "This log cannot support advice as it is"
+        if blockers := [finding.message for finding in self.findings if finding.severity == "blocker"]:
+            return f"{verdict}. {blockers[0]}"
         coverage = f"complete rows for {self.coverage_percent:.0f}% of the time"
         return f"{verdict}: {self.usable_windows:,} usable windows, and {coverage}."
 
     def summary(self) -> str:
-        return "\n".join([self.headline(), *indented(_merged(self.findings), 12), *dropped_lines(self.dropped)])
+        return "\n".join(
+            [
+                self.headline(),
+                *indented(_merged(self.findings[not self.supports_advice :]), 12),
+                *dropped_lines(self.dropped),
+            ]
+        )
 
 
 def _merged(findings: list[Finding]) -> list[str]:
     """One line for each kind of finding, so that many of one kind do not hide the rest. Each relation has its own."""
     groups: dict[tuple[str, str], list[Finding]] = {}
     for finding in findings:
-        kind = finding.message if finding.kind == "exact_function" else finding.kind
+        kind = finding.message if finding.kind in ("exact_function", "tied_setpoints") else finding.kind
         groups.setdefault((finding.severity, kind), []).append(finding)
     return [
         f"{first.severity}: {first.message}"
@@ -119,7 +129,9 @@ def examine(log: Log, sources: list[Source], *, relations: bool = True) -> tuple
         *checks.too_few_windows(log, windows),
         *checks.repeated_times(log),
         *(checks.computed_columns(log, raw) if relations else []),
-        *checks.still_setpoints([facts.name for facts in setpoints if facts.still], len(setpoints)),
+        *checks.few_readings(log),
+        *checks.still_setpoints(log, [facts.name for facts in setpoints if facts.still]),
+        *checks.limits_always_passed(log),
         *checks.outside_range(log),
         *checks.bad_sensors(screening),
     ]
@@ -150,10 +162,17 @@ def _column(log: Log, name: str) -> ColumnFacts:
         "objective": [spec.objective],
         "limit": spec.limits,
     }
-    low, median, high = (np.nanmin(log[name]), np.median(sample), np.nanmax(log[name])) if len(sample) else (None,) * 3
+    numeric = len(sample) and not spec.categories(name)
+    low, median, high = (np.nanmin(log[name]), np.median(sample), np.nanmax(log[name])) if numeric else (None,) * 3
     role = ", ".join(role for role, names in roles.items() if name in names) or "state"
     return ColumnFacts(
-        name=name, role=role, coverage_percent=100 * np.isfinite(log[name]).mean(), low=low, median=median, high=high
+        name=name,
+        role=role,
+        coverage_percent=100 * np.isfinite(log[name]).mean(),
+        low=low,
+        median=median,
+        high=high,
+        categories=spec.categories(name),
     )
 
 

@@ -3,6 +3,8 @@
 import numpy as np
 
 _SAMPLE = 200_000
+_LONGEST_WATCHED = 2_000
+"""In rows. Live advice keeps this many, to see a sensor freeze."""
 _SENTINELS = [-9999, -99999, -999999, -32768, -999.25]
 
 
@@ -40,14 +42,26 @@ def unchanged(values: np.ndarray) -> np.ndarray:
     return np.abs(np.diff(values, axis=0, prepend=np.nan)) <= 1e-11 * np.abs(values)
 
 
+def rows_between_changes(values: np.ndarray) -> np.ndarray:
+    return np.diff(np.flatnonzero(~unchanged(values) & ~np.isnan(np.diff(values, prepend=np.nan))))
+
+
 def frozen_after(values: np.ndarray) -> int | None:
-    """How many unchanged readings in a row mean that this sensor is stuck. None if it is not noisy enough to tell."""
-    steps = np.diff(values[-_SAMPLE:])
+    """How many unchanged readings mean that the sensor is stuck. None if the column gives no ground to tell."""
+    steps = np.diff(values := values[-_SAMPLE:])
     if np.count_nonzero(steps[1:] * steps[:-1] < 0) < 0.15 * np.count_nonzero(~np.isnan(steps)) or len(steps) < 30:
-        return None
-    starts, ends = runs_of(~np.r_[unchanged(values[-_SAMPLE:])[1:], False])
+        return _held_too_long(values)
+    starts, ends = runs_of(~np.r_[unchanged(values)[1:], False])
     lengths = np.r_[np.ones(int((ends - starts).sum())), starts[1:] - ends[:-1]]
     return max(12, int(6 * np.quantile(lengths, 0.99)))
+
+
+def _held_too_long(values: np.ndarray) -> int | None:
+    """For a coarse measurement, or one that is refreshed seldom: six times its third longest hold, or so."""
+    holds = np.sort(rows_between_changes(values))
+    if len(holds) < 20 or np.median(holds) < 2 or len(np.unique(sample_of(values))) < 4:
+        return None
+    return after if (after := 6 * int(holds[-max(3, len(holds) // 50)])) <= _LONGEST_WATCHED else None
 
 
 def frozen(values: np.ndarray, after: int | None) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from trimtab.files.settings import spell_duration
 from trimtab.files.text import match_name
+from trimtab.plant.logs import faults
 from trimtab.plant.logs.prepare import Log
 from trimtab.plant.logs.readings import SHARED_STAMP
 from trimtab.plant.logs.relations import exact_relations
@@ -19,11 +20,13 @@ WINDOW = 8
 FEWEST_WINDOWS = 300
 FEWEST_IN_FRAGMENTS = 1_000
 """Applies where most rows are in no window: short runs hide slow responses, so more of them are needed."""
+_FEWEST_READINGS = 30
+Severity = Literal["blocker", "warning"]
 
 
 @dataclass(frozen=True)
 class Finding:
-    severity: Literal["blocker", "warning"]
+    severity: Severity
     kind: str
     column: str | None
     message: str
@@ -41,10 +44,16 @@ def lost_decimal_points(log: Log, screening: Screening, raw: dict[str, np.ndarra
         yield Finding("blocker" if name in used else "warning", "lost_decimals", name, message)
 
 
-def no_response(log: Log) -> Iterator[Finding]:
+def _responding(log: Log) -> list[str]:
+    """The objective and the limits, but for those that follow from the setpoints and disturbances alone."""
     spec, sources = log.spec, log.formulas.sources
     inputs = {column for name in [*spec.actions, *spec.disturbances] for column in sources(name)}
-    if all(sources(name) <= inputs for name in spec.outputs):
+    return [name for name in spec.outputs if not sources(name) <= inputs]
+
+
+def no_response(log: Log) -> Iterator[Finding]:
+    spec = log.spec
+    if not _responding(log):
         message = (
             f"Nothing responds to the setpoints: the objective, {spec.objective}, follows from the setpoints and "
             "disturbances alone, and no measurement has a limit. Choose a measured objective, or add a limit."
@@ -95,18 +104,58 @@ def repeated_times(log: Log) -> Iterator[Finding]:
         yield Finding("warning", "repeated_times", log.spec.time, message)
 
 
+def few_readings(log: Log) -> Iterator[Finding]:
+    """A laboratory result that is repeated in every row looks like a full column."""
+    for name in _responding(log):
+        values = log[name][~np.isnan(log[name])]
+        count = int(np.count_nonzero(~faults.unchanged(values)))
+        if count < min(FEWEST_WINDOWS, len(values) / 10):
+            blocks = count < _FEWEST_READINGS and name == log.spec.objective
+            message = (
+                f"{name} has only {count:,} reading{'s' * (count > 1)} in its {len(values):,} rows, each held until "
+                f"the next. {'That is too few to learn from' if blocks else 'Little can be learned of it'}. "
+                "Export a longer log, or use a measurement that is taken more often."
+            )
+            yield Finding("blocker" if blocks else "warning", "few_readings", name, message)
+
+
 def computed_columns(log: Log, raw: dict[str, np.ndarray]) -> Iterator[Finding]:
     """All `raw` columns are searched, since the twin of a column in use is often one that is not."""
     names = [name for name in log.spec.names if name not in log.formulas.trees]
-    columns = raw or {name: log[name] for name in names}
-    for name, how in exact_relations(columns, [match_name(name, columns) or name for name in names]).items():
-        yield Finding("warning", "exact_function", name, f"{name} is exactly {how}, so it is computed, not measured.")
+    columns, stated = raw or {name: log[name] for name in names}, set[frozenset[str]]()
+    setpoints = {match_name(name, columns) for name in log.spec.actions}
+    for name, relation in exact_relations(columns, [match_name(name, columns) or name for name in names]).items():
+        if relation.columns not in stated and not relation.columns <= setpoints:
+            stated.add(relation.columns)
+            message = f"{relation.statement} in every row, so one of these is computed, and adds nothing to the others."
+            yield Finding("warning", "exact_function", name, message)
 
 
-def still_setpoints(still: list[str], setpoints: int) -> Iterator[Finding]:
-    for name in still:
+def still_setpoints(log: Log, still: list[str]) -> Iterator[Finding]:
+    """Setpoints that are tied to each other do move, but only as one."""
+    tied = exact_relations({name: log[name] for name in log.spec.actions}, still) if still else {}
+    for relation, name in {relation: name for name, relation in reversed(tied.items())}.items():
+        message = (
+            f"{relation.statement} in every row, so they move as one, and the log cannot show what each does alone. "
+            "Keep one fewer of them as setpoints, and set the last from the others."
+        )
+        yield Finding("warning", "tied_setpoints", name, message)
+    for name in (name for name in still if name not in tied):
         message = f"{name} hardly moves by itself, so its effect cannot be learned. Run a step test on it."
-        yield Finding("blocker" if len(still) == setpoints else "warning", "no_independent_moves", name, message)
+        severity: Severity = "blocker" if len(still) == len(log.spec.actions) and not tied else "warning"
+        yield Finding(severity, "no_independent_moves", name, message)
+
+
+def limits_always_passed(log: Log) -> Iterator[Finding]:
+    for name, limit in log.spec.limits.items():
+        values = faults.sample_of(log[name])
+        past = np.any([sign * (values - bound) > 0 for sign, bound in limit.sides()], axis=0)
+        if past.sum() > 0.9 * len(values):
+            message = (
+                f"{name} is past its limit of {limit} in {past.mean():.0%} of rows, and by default advice may be past "
+                "it as often. Check the limit and its units, or give it a rate."
+            )
+            yield Finding("warning", "limit_always_passed", name, message)
 
 
 def outside_range(log: Log) -> Iterator[Finding]:

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from trimtab.files.errors import InputError, refuse, suggest
+from trimtab.files.opening import Paths, open_tables
 from trimtab.files.settings import spell_duration
-from trimtab.files.tables import Paths, frame_table, open_tables
+from trimtab.files.tables import frame_table
 from trimtab.files.text import match_name
 from trimtab.files.times import DAY, SECOND, microseconds, moment
 from trimtab.plant.formulas import Formulas
@@ -102,7 +103,7 @@ def prepare(sources: list[Source], spec: Spec, trained: Formulas | None = None, 
     if not trained:
         undeclared = [name for name in spec.disturbances if name not in text and name not in spec.outputs]
         text += [name for source in sources for name in source.text_columns(undeclared)]
-    readings = read_readings(sources, spec.time, formulas.columns, spec, spec.good_quality, tally, text)
+    readings = read_readings(sources, formulas.columns, spec, tally, text, whole_log=not trained)
     if not trained and len(readings.stamps) > 3 and (step := np.median(np.diff(readings.stamps))) > longest_gap(spec):
         usual = spell_duration(timedelta(microseconds=step))
         raise InputError(
@@ -157,9 +158,9 @@ def even_rows(
             tally.rows(int(missing), f"no value of {name} at the row's time")
     setpoints = values[-1000:, : len(spec.actions)].copy()
     values[~running] = np.nan
-    settled = {"date_order": readings.form.date_order, "decimal": readings.form.decimal, "columns": settings}
+    settled = {key: getattr(readings.form, key) for key in ("date_order", "decimal", "quality_coding")}
     return Log(
-        spec.model_copy(update=settled),
+        spec.model_copy(update=settled | {"columns": settings}),
         formulas,
         times,
         values,

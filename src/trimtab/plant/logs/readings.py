@@ -9,12 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from trimtab.files.errors import InputError, refuse, suggest
-from trimtab.files.format import TableFormat
 from trimtab.files.text import match_name
+from trimtab.plant.logs import quality
 from trimtab.plant.logs.categories import Labels
 from trimtab.plant.logs.sources import Source
 from trimtab.plant.logs.stamps import read_stamps, repeated_hours
+from trimtab.plant.logs.survey import Survey
 from trimtab.plant.logs.tally import Tally
+from trimtab.plant.spec import ROW_NUMBER, LogFormat
 
 SHARED_STAMP = "shares its time stamp with an earlier, different reading"
 
@@ -35,21 +37,20 @@ class Readings:
     rows: int
     zone: tzinfo | None
     dated: bool
-    form: TableFormat
+    form: LogFormat
     """The settings, with what the log settled by itself filled in."""
     labels: Labels = field(default_factory=dict)
 
 
 def read_readings(
     sources: list[Source],
-    time: str,
     columns: list[str],
-    form: TableFormat,
-    good: list[str],
+    form: LogFormat,
     tally: Tally,
     text: Collection[str] = (),
+    whole_log: bool = False,
 ) -> Readings:
-    """`text` are the columns that hold labels."""
+    """`text` are the columns that hold labels. Only a `whole_log` can settle what its quality codes mean."""
     place = ", ".join(source.table.place for source in sources[:3])
     absent = [name for name in columns if not any(match_name(name, source.names) for source in sources)]
     first = sources[0]
@@ -61,9 +62,15 @@ def read_readings(
         ],
     )
     useful = [source for source in sources if any(match_name(name, source.names) for name in columns)]
-    tables = [cells for source in useful if (cells := source.read(time, columns, form.decimal, good, tally, text))]
+    timed = zip(useful, _time_columns(useful, form), strict=True)
+    tables = [cells for source, time in timed if (cells := source.read(time, columns, form.decimal, tally, text))]
     if not tables:
         raise InputError(f"{place}: there is a header, but no rows. Export the log again.")
+    if whole_log and not (form.good_quality or form.quality_coding):
+        codes = [codes for cells in tables for _, codes in cells.unchecked.values() if codes is not None]
+        form = form.model_copy(update={"quality_coding": quality.coding_of(codes, place)})
+    for cells in tables:
+        cells.keep_good(columns, form, tally)
     times, order = read_stamps(tables, form)
     if len({(bool(read.zone), read.dated) for read in times}) > 1:
         raise InputError(
@@ -75,7 +82,7 @@ def read_readings(
     stamps = []
     for cells, read in zip(tables, times, strict=True):
         when, known = read.values.fill_null(0).to_numpy(), read.values.is_not_null().to_numpy()
-        tally.rows(len(known) - known.sum(), f"no time in {time!r}")
+        tally.rows(len(known) - known.sum(), f"no time in {form.time!r}")
         if read.dated and not read.zone and cells.groups is None:
             known = known & ~repeated_hours(when, known, tally)
         stamps.append(when if (every := known.all()) else when[known])
@@ -98,6 +105,22 @@ def read_readings(
         form.model_copy(update=settled),
         {code: label for cells in reversed(tables) for code, label in cells.labels.items()},
     )
+
+
+def _time_columns(sources: list[Source], form: LogFormat) -> list[str]:
+    """Among several tables, one that names its time column otherwise uses its only column of dates and times."""
+    if form.time == ROW_NUMBER and (len(sources) > 1 or sources[0].layout):
+        raise InputError(
+            f"{sources[0].table.place}: a log with no time column must be one table, with a column for each tag. "
+            "Join it into one, or add times."
+        )
+    named = [source.table.has(form.time) for source in sources]
+    if all(named) or not any(named):
+        return [form.time] * len(sources)
+    return [
+        form.time if has else Survey.of(source.table).only_time_column() or form.time
+        for source, has in zip(sources, named, strict=True)
+    ]
 
 
 def _distinct(ordered: np.ndarray) -> np.ndarray:

@@ -19,7 +19,17 @@ _TREND_POINTS = 1_500
 def inspection_page(log: Log, result: Inspected) -> Page:
     findings = [[finding.severity, finding.message] for finding in result.findings]
     setpoints = [[s.name, s.sudden_moves, round(s.independent_percent, 1)] for s in result.setpoints]
-    columns = [[c.name, c.role, round(c.coverage_percent, 1), c.low, c.median, c.high] for c in result.columns]
+    columns = [
+        [
+            c.name,
+            f"{c.role}: {', '.join(c.categories)}" if c.categories else c.role,
+            round(c.coverage_percent, 1),
+            c.low,
+            c.median,
+            c.high,
+        ]
+        for c in result.columns
+    ]
     flagged = [f.column for f in result.findings if f.column and f.column in log.spec.names]
     sections = [
         Section("Findings", [Grid(["Severity", "Finding"], findings)] if findings else ["Nothing is amiss."]),
@@ -64,7 +74,7 @@ def dropped_section(dropped: list[Dropped]) -> Section:
 
 def trend_charts(log: Log, flagged: Sequence[str] = ()) -> list[Chart]:
     names = dict.fromkeys([*log.spec.outputs, *log.spec.actions, *flagged, *log.spec.disturbances])
-    return [_trend(log, name) for name in list(names)[:_MOST_TRENDS]]
+    return [_trend(log, name) for name in [n for n in names if not log.spec.categories(n)][:_MOST_TRENDS]]
 
 
 def _trend(log: Log, name: str) -> Chart:

@@ -15,7 +15,7 @@ from trimtab.files.tables import LINE, Table
 from trimtab.files.text import match_name
 from trimtab.plant.logs import categories, quality
 from trimtab.plant.logs.tally import Tally
-from trimtab.plant.spec import LongLayout
+from trimtab.plant.spec import ROW_NUMBER, LogFormat, LongLayout
 
 TAG_NAMES = [
     "tag",
@@ -49,6 +49,25 @@ class Cells:
     groups: pl.Series | None = None
     decimal: str | None = None
     labels: categories.Labels = field(default_factory=dict)
+    unchecked: dict[str, tuple[list[Numbers], pl.Series | None]] = field(default_factory=dict)
+    """Each column of the table as it was read, with its quality codes, until `keep_good` makes `values` of it."""
+
+    def keep_good(self, columns: list[str], form: LogFormat, tally: Tally) -> None:
+        for name in list(self.unchecked):
+            chunks, codes = self.unchecked.pop(name)
+            if len(chunks) == 1 and codes is None and self.groups is None and not np.isnan(chunks[0].values).any():
+                self.rows[name], self.values[name] = None, chunks[0].values
+                continue
+            values, empty = np.concatenate([n.values for n in chunks]), np.concatenate([n.empty for n in chunks])
+            self.source.check_numeric(name, values, chunks)
+            bad = np.zeros(len(values), bool) if codes is None else quality.bad_quality(codes, form)
+            if self.groups is not None:
+                _split_by_tag(self, self.source.found(columns), values, bad, tally)
+            else:
+                tally.cells((bad & ~np.isnan(values)).sum(), name, "bad quality")
+                values[bad], written = np.nan, bad | ~empty
+                self.rows[name] = None if written.all() else np.flatnonzero(written).astype(np.int32)
+                self.values[name] = values if written.all() else values[written]
 
 
 @dataclass(frozen=True)
@@ -79,9 +98,14 @@ class Source:
             )
         return [tag for tag in tags if tag and not tag.startswith("$RT_")]
 
+    def found(self, columns: list[str]) -> dict[str, str]:
+        """Those of `columns` that this table has, and its own spelling of each."""
+        known = set(self.names)
+        return {c: name for c in columns if (name := c if c in known else match_name(c, known))}
+
     def text_columns(self, columns: list[str]) -> list[str]:
         """Those of `columns` that hold labels, not numbers, judged by the first batch of rows that has each."""
-        unread, text = {column: name for column in columns if (name := match_name(column, self.names))}, []
+        unread, text = self.found(columns), list[str]()
         wanted = [self.layout.tag, self.layout.value] if self.layout else list(unread)
         for batch in self.table.batches(wanted) if unread else []:
             for column, name in list(unread.items()):
@@ -98,26 +122,25 @@ class Source:
         time: str,
         columns: list[str],
         decimal: str | None,
-        good: list[str],
         tally: Tally,
         text: Collection[str] = (),
     ) -> Cells | None:
         """Those of `columns` that this table has, of which `text` hold labels. None if it has no rows."""
-        found = {column: name for column in columns if (name := match_name(column, self.names))}
+        found, times = self.found(columns), [] if time == ROW_NUMBER and not self.table.has(time) else [time]
         if self.layout:
             numeric, codes = [self.layout.value], {self.layout.value: self.layout.quality}
         else:
             numeric, codes = list(found), {column: self._quality_of(name) for column, name in found.items()}
         labels = list(dict.fromkeys(filter(None, [*codes.values(), self.layout.tag if self.layout else None])))
-        reader, others = NumberReader(self.table.place, decimal), []
+        reader, others = self.table.number_reader(decimal), []
         parts: dict[str, list[Numbers]] = defaultdict(list)
         texts: categories.Labels = {}
         text_tags = [name if self.layout else column for column, name in found.items() if column in text]
-        for batch in self.table.batches([time, *numeric, *labels]):
+        for batch in self.table.batches([*times, *numeric, *labels]):
             rows = batch.with_columns(_labels(batch[name]) for name in labels) if labels else batch
             if self.layout:
                 rows = rows.filter(rows[self.layout.tag].is_in([*found.values(), *_RUNTIME_OFF]))
-            others.append(pl.DataFrame([rows[name] for name in dict.fromkeys([LINE, time, *labels])]))
+            others.append(pl.DataFrame([rows[name] for name in dict.fromkeys([LINE, *times, *labels])]))
             for name, numbers in self._values(rows, numeric, text_tags, reader, texts).items():
                 parts[name].append(numbers)
                 tally.refused(name, numbers)
@@ -126,29 +149,15 @@ class Source:
         if not sum(map(len, others)):
             return None
         rest = others[0] if len(others) == 1 else pl.concat(others)
-        cells = Cells(self, rest[time], rest[LINE], decimal=next(iter(reader.seen)) if len(reader.seen) == 1 else None)
-        cells.labels = texts
-        for name in numeric:
-            chunks = parts.pop(name)
-            if len(chunks) == 1 and not codes[name] and not self.layout and not np.isnan(chunks[0].values).any():
-                cells.rows[name], cells.values[name] = None, chunks[0].values
-                continue
-            values, empty = np.concatenate([n.values for n in chunks]), np.concatenate([n.empty for n in chunks])
-            self._check_numeric(name, values, chunks)
-            bad = (
-                quality.bad_quality(rest[code], good, self.table.place)
-                if (code := codes[name])
-                else np.zeros(len(values), bool)
-            )
-            if self.layout:
-                cells.groups = rest[self.layout.tag]
-                _split_by_tag(cells, found, values, bad, tally)
-            else:
-                tally.cells((bad & ~np.isnan(values)).sum(), name, "bad quality")
-                values[bad], written = np.nan, bad | ~empty
-                cells.rows[name] = None if written.all() else np.flatnonzero(written).astype(np.int32)
-                cells.values[name] = values if written.all() else values[written]
-        return cells
+        return Cells(
+            self,
+            rest[time if times else LINE],
+            rest[LINE],
+            groups=rest[self.layout.tag] if self.layout else None,
+            decimal=next(iter(reader.seen)) if len(reader.seen) == 1 else None,
+            labels=texts,
+            unchecked={name: (parts.pop(name), rest[code] if (code := codes[name]) else None) for name in numeric},
+        )
 
     def _values(
         self, rows: pl.DataFrame, names: list[str], text: list[str], reader: NumberReader, labels: categories.Labels
@@ -174,7 +183,7 @@ class Source:
             if name.lower().endswith("quality") and name[-8:-7] in list(" .")
         }
 
-    def _check_numeric(self, name: str, values: np.ndarray, chunks: list[Numbers]) -> None:
+    def check_numeric(self, name: str, values: np.ndarray, chunks: list[Numbers]) -> None:
         texts = [text for numbers in chunks for text in numbers.refused]
         if len(set(texts)) > 10 and np.isnan(values).all():
             raise InputError(

@@ -6,17 +6,18 @@ import numpy as np
 import polars as pl
 
 from trimtab.files.errors import InputError
-from trimtab.files.format import TableFormat
 from trimtab.files.halves import half_of
-from trimtab.files.times import DAY, SECOND, AmbiguousDatesError, Times, moment, read_times
+from trimtab.files.tables import LINE
+from trimtab.files.times import DAY, SECOND, AmbiguousDatesError, Times, microseconds, moment, read_times
 from trimtab.plant.logs.sources import Cells
 from trimtab.plant.logs.survey import Survey, lost_decimals, lost_decimals_note, raw_columns
 from trimtab.plant.logs.tally import Tally
+from trimtab.plant.spec import LogFormat
 
 _HOUR = 3600 * SECOND
 
 
-def read_stamps(tables: list[Cells], form: TableFormat) -> tuple[list[Times], str | None]:
+def read_stamps(tables: list[Cells], form: LogFormat) -> tuple[list[Times], str | None]:
     """Each table's times, and the order of the dates. An ambiguous file takes the order that the others show."""
     read: list[Times | None] = []
     for cells in tables:
@@ -30,7 +31,7 @@ def read_stamps(tables: list[Cells], form: TableFormat) -> tuple[list[Times], st
     return [times or _settled_stamps(cells, form) for cells, times in zip(tables, read, strict=True)], form.date_order
 
 
-def _settled_stamps(cells: Cells, form: TableFormat) -> Times:
+def _settled_stamps(cells: Cells, form: LogFormat) -> Times:
     try:
         return _stamps(cells, form)
     except AmbiguousDatesError as error:
@@ -39,8 +40,10 @@ def _settled_stamps(cells: Cells, form: TableFormat) -> Times:
         raise AmbiguousDatesError(f"{error} {note}".strip()) from None
 
 
-def _stamps(cells: Cells, form: TableFormat) -> Times:
+def _stamps(cells: Cells, form: LogFormat) -> Times:
     written, place = cells.time, cells.source.table.place
+    if written.name == LINE:
+        return Times(pl.Series(np.arange(len(written)) * microseconds(form.period)), dated=False, elapsed=True)
     times = read_times(written, cells.lines, place, form, cells.groups)
     if times.values.count() * 2 < max(written.count(), 1):
         row = int((written.is_not_null() & times.values.is_null()).arg_max() or 0)

@@ -1,5 +1,7 @@
 """A first look at every column of a log, before there is a spec or outside of it."""
 
+import re
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,28 +10,19 @@ import polars as pl
 from trimtab.files.errors import InputError, some_of
 from trimtab.files.format import TableFormat
 from trimtab.files.halves import JOIN, half_of
-from trimtab.files.numbers import NumberReader
-from trimtab.files.tables import LINE, Table
+from trimtab.files.tables import LINE, Table, is_pattern
 from trimtab.files.text import fold
 from trimtab.files.times import read_times
 from trimtab.plant.logs import faults
 from trimtab.plant.logs.sources import Source
 
 REEXPORT = "Export the log again, without passing it through a spreadsheet."
-_TIME_WORDS = (
-    "timestring",
-    "timestamp",
-    "datetime",
-    "time",
-    "date",
-    "zeit",
-    "时间",
-    "時間",
-    "日期",
-    "elapsed",
-    "seconds",
-    "sec",
+_TIME_NAME = re.compile(
+    r"(local|utc|unix|epoch|sim|simulation|elapsed|sample|excel)?"
+    r"(time(stamp|string)?|date(time)?|zeit(stempel)?|时间|時間|日期|elapsed|epoch|seconds?|secs?|ts?)"
+    r"(\W*(utc|local|ms|s|sec|seconds|min|minutes|h|hr|hours|d|days)\W*)?"
 )
+"""A whole name, once folded. `residence_time` is a measurement."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +34,8 @@ class Survey:
 
     @staticmethod
     def of(table: Table) -> "Survey":
-        single = [name for name in table.names if table.names.count(name) == 1]
+        counts = Counter(table.names)
+        single = [name for name in table.names if counts[name] == 1 and not is_pattern(name)]
         rows = next(table.batches(single), None) if single else None
         if rows is None or rows.is_empty():
             raise InputError(f"{table.place}: there are no rows of data. Export the log again.")
@@ -50,7 +44,7 @@ class Survey:
     def numbers(self, decimal: str | None) -> dict[str, np.ndarray]:
         """The columns that hold numbers."""
         cells = [c for c in self.rows.drop(LINE) if c.dtype.is_numeric() or c.dtype in (pl.String, pl.Boolean)]
-        read = NumberReader(self.table.place, decimal).read(cells, self.rows[LINE])
+        read = self.table.number_reader(decimal).read(cells, self.rows[LINE])
         return {name: n.values for name, n in read.items() if np.isfinite(n.values).sum() > 0.2 * (~n.empty).sum()}
 
     def date_and_clock(self) -> str | None:
@@ -58,21 +52,20 @@ class Survey:
         halves = {half_of(column): column.name for column in reversed(self.rows.drop(LINE).get_columns())}
         return halves["date"] + JOIN + halves["clock"] if {"date", "clock"} <= halves.keys() else None
 
-    def time_column(self, numeric: list[str]) -> str:
+    def time_column(self, numeric: list[str]) -> str | None:
         """The column of dates and times or, if there is none, a column of numbers that is named as time."""
-        top = self.rows.head(200)
-        dated = [column for column in top.drop(LINE, *numeric) if self._holds_times(column)]
-        if dated:
+        if dated := self._dated(numeric):
             best = max(dated, key=lambda column: (half_of(column) is None, column.n_unique()))
             return (half_of(best) and self.date_and_clock()) or best.name
-        named = [name for word in _TIME_WORDS for name in numeric if word in fold(name)]
-        named += [name for name in numeric if fold(name) in ("t", "t(s)", "t[s]", "ts")]
-        if not named:
-            raise InputError(
-                f"{self.table.place}: no column holds dates or times. "
-                'Add one, or name a column of elapsed seconds "time".'
-            )
-        return named[0]
+        return next((name for name in numeric if _TIME_NAME.fullmatch(fold(name))), None)
+
+    def only_time_column(self) -> str | None:
+        dated = self._dated(numeric := list(self.numbers(".")))
+        halves = len(dated) == 2 and self.date_and_clock()
+        return self.time_column(numeric) if len(dated) <= 1 or halves else None
+
+    def _dated(self, numeric: list[str]) -> list[pl.Series]:
+        return [column for column in self.rows.head(200).drop(LINE, *numeric) if self._holds_times(column)]
 
     def _holds_times(self, cells: pl.Series) -> bool:
         if cells.dtype != pl.String:

@@ -92,13 +92,22 @@ class Simulator:
         allowed = np.stack(problem.constraints.bounds(problem.data.values), axis=1).astype(np.float32)
         return outside, np.concatenate([policy.support.bounds(disturbances), allowed], axis=1)
 
+    @cached_property
+    def _unexplained(self) -> np.ndarray:
+        """For each signal, the share of its residual's size that the slow response leaves. 0 for a store."""
+        problem, dynamics = self.problem, self.problem.dynamics
+        errors = dynamics.signals(problem.data.values) - dynamics.response(problem.inputs)
+        shares = np.minimum(errors.std(axis=0) / dynamics.deviation, 1)
+        shares[problem.stores] = 0
+        return shares
+
     def batch(self, rng: np.random.Generator) -> Batch:
         problem, length = self.problem, self.past + self.decisions * self.stride
         starts = rng.integers(max(len(problem.data) - length, len(problem.data) // 2), size=CASES)
         rows, sound = problem.rows_from(starts, length)
         deciding, (outside, bounds) = rows[:, self.past - 1 : -1 : self.stride].T, self._tables
         bias = _BIAS * rng.standard_normal((CASES, len(problem.dynamics.signals)), np.float32) * LASTING[:, None]
-        bias[:, problem.stores] = 0
+        bias *= self._unexplained
         lags = problem.plant.lags[:CASES]
         feeding = problem.dynamics.linear_terms(problem.setpoints)[problem.feeding_stores]
         imbalance = _IMBALANCE * rng.standard_normal((CASES, len(feeding)), np.float32) @ feeding

@@ -41,6 +41,12 @@ class Tested:
     """Which setpoints have no effect that can be relied on."""
 
     @property
+    def understated_by(self) -> float:
+        """The least factor by which the held-out rows show the effects on the objective to be larger than fitted."""
+        found = [self.calibrations[signal] for signal in self.fitted.signals_of(0)]
+        return max(min((each.slope - 2 * each.error for each in found), default=1), 1)
+
+    @property
     def held(self) -> list[str]:
         return [
             name
@@ -75,7 +81,8 @@ def learn(
         log.info("Learning a policy")
         for candidate in method.candidates(tested.fitted, for_policy, budget.share(0.8), start):
             log.info("Evaluating it on the held-out rows")
-            evaluation = evaluate(tested.corrected, candidate.policy, budget, data.split).capped(candidate.in_training)
+            evaluation = evaluate(tested.corrected, candidate.policy, budget, data.split)
+            evaluation = evaluation.capped(candidate.in_training, tested.understated_by)
             if evaluation.keeps(tested.corrected.limits):
                 break
     except TimeoutError:

@@ -15,7 +15,13 @@ from trimtab.search.budget import Budget, check_seed
 
 
 def update(
-    model: str | Path, log: Rows, out: str | Path | None = None, *, seed: int = 0, time_limit: float | None = None
+    model: str | Path,
+    log: Rows,
+    out: str | Path | None = None,
+    *,
+    seed: int = 0,
+    time_limit: float | None = None,
+    **settings: str | None,
 ) -> Updated:
     """Learn from a newer log with `model`'s spec and method, and write the new model to `out`. The old is only read."""
     budget, seed = Budget(time_limit), check_seed(seed)
@@ -23,7 +29,11 @@ def update(
         raise InputError(f"{out}: this holds the old model, which is never changed. Choose another --out.")
     old, output = PlantModel.load(model), Output(out, [MODEL_FILE])
     run = Run.of(
-        read_log(log, old.about.spec, with_sources=False), old.about.asked_method, seed, budget.share(0.85), old
+        read_log(log, old.about.spec.with_options(settings), with_sources=False),
+        old.about.asked_method,
+        seed,
+        budget.share(0.85),
+        old,
     )
     result = Updated(**dict(run.result), comparison=compare(old, run.evidence, budget))
     output.write(result, lambda: update_page(result, run.page(result)), {MODEL_FILE: run.model.to_bytes()})
