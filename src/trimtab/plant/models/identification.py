@@ -37,12 +37,14 @@ class Identified:
     habits: Habits
     known: Regressors
     """Of the rows that it was fitted on."""
+    harmonics: int
+    """How many harmonics of the time of day are among its regressors."""
     active: np.ndarray
     """Which setpoints have any known effect on the objective or on a limit."""
 
     def regressors(self, data: Dataset) -> Regressors:
         """For any rows of the same log."""
-        known = _with_instruments(_regressors(data, self.dynamics.inputs, self.basis), data, self.habits)
+        known = _with_instruments(_regressors(data, self.dynamics.inputs, self.basis, self.harmonics), data, self.habits)
         return _with_factors(known, self.dynamics.inputs_of(data.values)[:, known.logged :])
 
 
@@ -51,7 +53,9 @@ def identify(data: Dataset, outputs: Outputs, whole: Budget) -> Identified:
     budget = whole.share(0.5)
     window = next((rows for rows in _WINDOWS if data.with_history(rows).mean() > 0.6), _WINDOWS[-1])
     inputs, basis = Inputs.of(data), Basis.of(window, len(data))
-    known, primary = _regressors(data, inputs, basis), len(outputs.measured)
+    days = len(data) * data.spec.period.total_seconds() / 86_400
+    daily = min(_HARMONICS, len(np.unique(data.time_of_day[:1000])) // 4) if days > 3 else 0
+    known, primary = _regressors(data, inputs, basis, daily), len(outputs.measured)
     habits, signals = Habits.of(data, known.inputs), _signals(data, outputs, known, budget)
     lags = [store_lag(values, known) for values in signals(data.values).T]
     known = _with_instruments(known, data, habits)
@@ -89,7 +93,7 @@ def identify(data: Dataset, outputs: Outputs, whole: Budget) -> Identified:
         factors, fits = (), [_renumbered(fit, known.one, known.logged) for fit in fits]
         known = replace(known, inputs=known.inputs[:, : known.logged], instruments=known.instruments[:, : known.logged])
     dynamics = assemble(data, inputs, signals, factors, basis, [fit.equation for fit in fits])
-    return Identified(dynamics, basis, fits, habits, known, active)
+    return Identified(dynamics, basis, fits, habits, known, daily, active)
 
 
 def _refined(fit: Fit, known: Regressors, rounds: int, budget: Budget) -> Fit:
@@ -100,12 +104,10 @@ def _refined(fit: Fit, known: Regressors, rounds: int, budget: Budget) -> Fit:
     return fit
 
 
-def _regressors(data: Dataset, layout: Inputs, basis: Basis) -> Regressors:
-    days = len(data) * data.spec.period.total_seconds() / 86_400
-    daily = harmonics(data.time_of_day, min(_HARMONICS, len(np.unique(data.time_of_day[:1000])) // 4) * (days > 3))
+def _regressors(data: Dataset, layout: Inputs, basis: Basis, daily: int) -> Regressors:
     # The slow lags' states before the first row are unknown, and die away like this.
     starts = np.exp(-np.arange(len(data))[:, None] / basis.time_constants[2::2])
-    inputs, nuisance = layout(data.values), np.c_[np.ones(len(data)), daily, starts].T
+    inputs, nuisance = layout(data.values), np.c_[np.ones(len(data)), harmonics(data.time_of_day, daily), starts].T
     scored = data.with_history(basis.edges[-1])
     return Regressors(inputs, len(data.spec.actions), len(layout), basis, nuisance, scored, inputs)
 
