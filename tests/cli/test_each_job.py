@@ -26,7 +26,9 @@ def test_plant(tmp_path):
 
 
 def test_design(write, tmp_path):
-    text = 'duration = 1\nminimize = "(final(x) - 2)**2 + 1"\nstates.x.rate = "a"\nvariables.a = {min=0, max=5, start=1}'
+    text = (
+        'duration = 1\nminimize = "(final(x) - 2)**2 + 1"\nstates.x.rate = "a"\nvariables.a = {min=0, max=5, start=1}'
+    )
     found = result("design", "optimize", write("p.toml", text), "--out", tmp_path / "out")
     assert found["design"]["a"] == pytest.approx(2, abs=0.01)
 

@@ -92,7 +92,7 @@ def test_levels_one_step_apart_are_all_reached(start, proposed):
 
     scaled, row = constraints(0.1, (0, 1), holes, scaled=True), jnp.array((np.array([start, 50]) - CENTRE) / SPREAD)
     for _ in range(12):
-        target = scaled.allowed(jnp.array([(proposed - CENTRE[0]) / SPREAD[0]]), scaled.low, scaled.high)
+        target = scaled.supported(jnp.array([(proposed - CENTRE[0]) / SPREAD[0]]), scaled.low, scaled.high)
         row = row.at[:1].set(scaled.limited(row[:1], target))
     assert float(row[0]) * SPREAD[0] + CENTRE[0] == pytest.approx(proposed, abs=1e-4)
 

@@ -18,6 +18,13 @@ TimeLimit = Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop s
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object in place of the summary.")]
 
 
+def assigned(assignments: list[str]) -> dict[str, float]:
+    try:
+        return {name.strip(): float(value) for name, value in (text.rsplit("=", 1) for text in assignments)}
+    except ValueError:
+        raise InputError(f"--set takes NAME=NUMBER, such as --set k=0.5, but got {' '.join(assignments)}.") from None
+
+
 def run(work: Callable[[], "Result"], json: bool, out: Path | None = None) -> None:
     """Exits with 2 for bad input, and with 3 where there is no feasible answer or a check fails."""
     progress = logging.getLogger("trimtab")

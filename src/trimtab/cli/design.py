@@ -5,18 +5,10 @@ from typing import Annotated
 
 import typer
 
-from trimtab.cli.common import Json, Out, Seed, TimeLimit, run
-from trimtab.files.errors import InputError
+from trimtab.cli.common import Json, Out, Seed, TimeLimit, assigned, run
 
 app = typer.Typer()
 Problem = Annotated[Path, typer.Argument(help="The problem file, in TOML.")]
-
-
-def _values(assignments: list[str]) -> dict[str, float]:
-    try:
-        return {name.strip(): float(value) for name, value in (text.split("=") for text in assignments)}
-    except ValueError:
-        raise InputError(f"--set takes NAME=NUMBER, such as --set k=0.5, but got {' '.join(assignments)}.") from None
 
 
 @app.command()
@@ -31,7 +23,7 @@ def simulate(
     """Simulate one design."""
     from trimtab import design
 
-    run(lambda: design.simulate(problem, out, values=_values(assignments or [])), json, out)
+    run(lambda: design.simulate(problem, out, values=assigned(assignments or [])), json, out)
 
 
 @app.command()

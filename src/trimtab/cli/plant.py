@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from trimtab.cli.common import Json, Out, Seed, TimeLimit, run
+from trimtab.cli.common import Json, Out, Seed, TimeLimit, assigned, run
 
 app = typer.Typer()
 Log = Annotated[list[Path], typer.Argument(help="CSV, TSV, Excel or Parquet files, or folders of them.")]
@@ -103,6 +103,58 @@ def advise(
 
 
 @app.command()
+def whatif(
+    model: Model,
+    recent_rows: Log,
+    changes: Annotated[list[str], typer.Option("--set", metavar="NAME=VALUE", help="A setpoint's new value.")],
+    out: Annotated[Path | None, typer.Option(help="A folder for a report with charts.")] = None,
+    json: Json = False,
+) -> None:
+    """Say what a change of setpoints would do."""
+    from trimtab import plant
+
+    run(lambda: plant.whatif(model, recent_rows, assigned(changes), out), json, out)
+
+
+@app.command()
+def experiment(
+    log: Log,
+    spec: Spec,
+    start: Annotated[str, typer.Option(metavar="TIME", help="When the test starts, such as 2027-03-01T06:00.")],
+    out: Out,
+    trial: Annotated[bool, typer.Option("--trial", help="Plan a trial with advice on and off instead.")] = False,
+    setpoint: Annotated[list[str] | None, typer.Option(help="Step this one. By default, those not yet known.")] = None,
+    precision: Annotated[float | None, typer.Option(metavar="PERCENT", help="Of the objective, at 95%.")] = None,
+    seed: Seed = 0,
+    json: Json = False,
+) -> None:
+    """Plan a step test for what the log cannot tell, and write plan.csv."""
+    from trimtab import plant
+
+    run(
+        lambda: plant.experiment(
+            log, spec, start, out, trial=trial, setpoints=setpoint or (), precision=precision, seed=seed
+        ),
+        json,
+        out,
+    )
+
+
+@app.command()
+def verify(
+    log: Annotated[list[Path], typer.Argument(help="The trial's log, or the record that `plant serve` wrote.")],
+    out: Out,
+    spec: Annotated[Path | None, typer.Option(help="The spec, for a log.")] = None,
+    advised: Annotated[str | None, typer.Option(metavar="COLUMN", help="1 while advice was in force, else 0.")] = None,
+    json: Json = False,
+) -> None:
+    """Measure the gain of a trial with advice on and off."""
+    from trimtab import plant
+
+    run(lambda: plant.verify(log[0] if len(log) == 1 else log, spec, out, advised=advised), json, out)
+
+
+@app.command()
 def update(
     model: Model,
     new_log: Log,
@@ -152,6 +204,9 @@ def serve(
     rehearsal: Annotated[
         bool, typer.Option("--rehearsal", help="Take rows whose times are not the present, as from a simulator.")
     ] = False,
+    plan: Annotated[
+        Path | None, typer.Option(help="A trial's plan.csv, in whose periods off advice is withheld.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Serve live advice and the operator's page, and keep a record."""
@@ -168,6 +223,7 @@ def serve(
             speed=speed,
             stale_after=stale_after,
             rehearsal=rehearsal,
+            plan=plan,
         ),
         json,
     )

@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from trimtab.plant.advice.advisor import Advice, Advisor, advise
+    from trimtab.plant.advice.advisor import Advice, Advisor, advise, whatif
+    from trimtab.plant.advice.whatif import WhatIf
     from trimtab.plant.boiler.demonstration import demo
     from trimtab.plant.live.console import Console
     from trimtab.plant.live.results import Reviewed, Served
@@ -16,14 +17,18 @@ if TYPE_CHECKING:
     from trimtab.plant.results import Trained, Updated
     from trimtab.plant.training.train import train
     from trimtab.plant.training.update import update
+    from trimtab.plant.trials.experiment import Planned, experiment
+    from trimtab.plant.trials.verify import Verified, verify
 
 __all__ = [
-    "Advice", "Advisor", "Console", "Drafted", "Inspected", "Reviewed", "Served", "Trained", "Updated",
-    "advise", "demo", "init", "inspect", "review", "serve", "train", "update",
+    "Advice", "Advisor", "Console", "Drafted", "Inspected", "Planned", "Reviewed", "Served", "Trained", "Updated",
+    "Verified", "WhatIf",
+    "advise", "demo", "experiment", "init", "inspect", "review", "serve", "train", "update", "verify", "whatif",
 ]  # fmt: skip
 
 _MODULES = {
-    "advice.advisor": ["Advice", "Advisor", "advise"],
+    "advice.advisor": ["Advice", "Advisor", "advise", "whatif"],
+    "advice.whatif": ["WhatIf"],
     "boiler.demonstration": ["demo"],
     "logs.drafting": ["Drafted", "init"],
     "logs.examination": ["Inspected"],
@@ -35,6 +40,8 @@ _MODULES = {
     "results": ["Trained", "Updated"],
     "training.train": ["train"],
     "training.update": ["update"],
+    "trials.experiment": ["Planned", "experiment"],
+    "trials.verify": ["Verified", "verify"],
 }
 """Each name is imported on first use, so that a command loads only what it needs."""
 

@@ -6,10 +6,12 @@ from pydantic import BaseModel, Field, computed_field
 
 from trimtab.plant.logs.examination import dropped_lines
 from trimtab.plant.logs.tally import Dropped
+from trimtab.plant.spec import Spec
 from trimtab.report.page import shown
 from trimtab.report.result import Result
 
 Direction = Literal["raises", "lowers", "mixed", "cannot_tell"]
+Verdict = Literal["gain", "keeps_limits", "no_gain_shown"]
 
 
 class Interval(BaseModel):
@@ -19,6 +21,44 @@ class Interval(BaseModel):
 
     def __str__(self) -> str:
         return f"{self.estimate:.3g}% ({self.low:.3g}% to {self.high:.3g}%)"
+
+
+class Money(BaseModel):
+    """A year's gain at the spec's price."""
+
+    low: float
+    estimate: float
+    high: float
+    currency: str
+
+    @staticmethod
+    def of(spec: Spec, percent: Interval, mean_size: float) -> "Money | None":
+        if spec.price is None:
+            return None
+        each = spec.price * spec.hours_a_year * mean_size / 100
+        return Money(**{key: each * value for key, value in percent}, currency=spec.currency)
+
+    def __str__(self) -> str:
+        low, estimate, high = (shown(float(f"{value:.2g}"), 2) for value in (self.low, self.estimate, self.high))
+        return f"{estimate} {self.currency}".rstrip() + f" a year ({low} to {high})"
+
+
+class Table(BaseModel):
+    """Setpoints against load, and how they do on held-out time with no feedback."""
+
+    load: str | None
+    loads: list[float]
+    setpoints: dict[str, list[float]]
+    operators: dict[str, list[float]]
+    gain_share_percent: float | None
+    keeps_limits: bool
+    past_limit_percent: dict[str, float]
+
+    def __str__(self) -> str:
+        if not self.keeps_limits:
+            return "A fixed table of these setpoints would not keep the limits, so do not enter it: they need feedback."
+        share = "" if self.gain_share_percent is None else f", and {self.gain_share_percent:.0f}% of the gain"
+        return f"A fixed table of these setpoints, as in table.csv, keeps the limits{share}."
 
 
 class LimitRisk(BaseModel):
@@ -112,9 +152,14 @@ class Trained(Result):
     """The verdict on a log, and the evidence for it."""
 
     method: str
-    verdict: Literal["gain", "no_gain_shown"]
+    verdict: Verdict
     gain_percent: Interval
     """How much better the objective is expected to be than the operators'. All zero if the advisor holds."""
+    gain_a_year: Money | None = None
+    table: Table | None = None
+    contradicted: list[str] = []
+    """The known signs that the log contradicts."""
+    labels: dict[str, str] = {}
     reason: str
     objective: str
     goal: Literal["lower", "raise"]
@@ -138,18 +183,28 @@ class Trained(Result):
     """Only in the demo, whose plant is at hand."""
 
     def headline(self) -> str:
-        if self.verdict != "gain":
-            return f"No gain is shown, so the advisor holds the setpoints. {self.reason}"
+        objective, doubts = self.labels.get(self.objective, self.objective), "".join(f" {c}" for c in self.contradicted)
+        if self.verdict == "no_gain_shown":
+            return f"No gain is shown, so the advisor holds the setpoints. {self.reason}{doubts}"
         risks = [
-            f" It would leave {risk.name} past its limit {risk.advised_percent:.1f}% of the time, "
-            f"against the operators' {risk.operators_percent:.1f}%."
+            f" It would leave {self.labels.get(risk.name, risk.name)} past its limit "
+            f"{risk.advised_percent:.1f}% of the time, against the operators' {risk.operators_percent:.1f}%."
             for risk in self.limits
         ]
-        return f"Advice is expected to {self.goal} {self.objective} by {self.gain_percent}.{''.join(risks)}"
+        found = f"Advice is expected to {self.goal} {objective} by {self.gain_percent}."
+        if self.verdict == "keeps_limits":
+            gain = self.gain_percent
+            cost = Interval(low=-gain.high, estimate=-gain.estimate, high=-gain.low)
+            found = f"No gain is shown, but advice keeps the limits, at a cost in {objective} of {cost}."
+        money = f" The gain is {self.gain_a_year}." if self.gain_a_year else ""
+        return found + money + "".join(risks) + doubts
 
     def summary(self) -> str:
         lines = [self.headline(), f"Method: {self.method}. Trained on {self.rows:,} rows in {self.seconds:.0f} s."]
-        lines += [str(test) for test in self.step_tests[:3]] * (self.verdict != "gain")
+        if self.verdict == "no_gain_shown" and self.step_tests:
+            lines += [*map(str, self.step_tests[:3]), "`trimtab plant experiment` plans such a test."]
+        if self.table:
+            lines.append(str(self.table))
         return "\n".join([*lines, *dropped_lines(self.dropped), *([str(self.closed_loop)] if self.closed_loop else [])])
 
 

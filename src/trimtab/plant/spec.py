@@ -1,5 +1,6 @@
 """The spec: which of a log's columns mean what."""
 
+import math
 from datetime import timedelta
 from itertools import pairwise
 from typing import Annotated, Literal
@@ -7,8 +8,9 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from trimtab.files.format import TableFormat
-from trimtab.files.settings import Bounds, Duration, Goal, Settings
+from trimtab.files.settings import AnyCase, Bounds, Duration, Goal, Settings
 from trimtab.files.text import match_name
+from trimtab.plant.inequalities import Inequality, inequalities
 
 
 class Action(Settings):
@@ -21,11 +23,19 @@ class Action(Settings):
     """Bands, each [from, to], that the setpoint must not rest in."""
     by_load: list[tuple[float, float, float]] = []
     """Rows of [load, min, max]. Bounds run straight from one row to the next, and level beyond the ends."""
+    resolution: PositiveFloat | None = None
+    """Advice is a multiple of this."""
+    effects: dict[str, Annotated[Literal["raises", "lowers"], AnyCase]] = {}
+    """What more of this setpoint is known to do to a measurement."""
 
     @model_validator(mode="after")
     def _ordered(self) -> "Action":
         if self.min >= self.max:
             raise ValueError(f"min ({self.min:g}) is not below max ({self.max:g}). Correct them")
+        if self.resolution and self.resolution > self.max_step * (1 + 1e-9):
+            raise ValueError("resolution is larger than max_step, so no move could be made. Correct one")
+        if self.resolution and math.floor(self.max / self.resolution + 1e-9) < self.min / self.resolution - 1e-9:
+            raise ValueError("no multiple of resolution lies between min and max. Correct it")
         if any(low >= high for low, high in self.forbidden):
             raise ValueError("each forbidden band must be [from, to], with from below to. Correct it")
         if any(low < self.min and high > self.max for low, high in self.forbidden):
@@ -51,8 +61,10 @@ class Limit(Bounds):
 
 
 class Column(Settings):
-    """How one column was logged."""
+    """How one column was logged, and how pages show it."""
 
+    label: str | None = None
+    unit: str | None = None
     hold: Duration | None = None
     """How long a reading stands when no other follows."""
     delay: Duration = timedelta(0)
@@ -86,6 +98,11 @@ class LogFormat(TableFormat):
 
 class Spec(LogFormat, Goal):
     advise_every: Duration | None = None
+    constraints: list[str] = []
+    price: PositiveFloat | None = None
+    """What one unit of the objective costs, or earns, over an hour."""
+    currency: str = ""
+    hours_a_year: float = Field(8_760, gt=0, le=8_784)
     disturbances: list[str] = []
     states: list[str] = []
     load: str | None = None
@@ -115,7 +132,27 @@ class Spec(LogFormat, Goal):
             raise ValueError("by_load needs a load. List its column under disturbances")
         if others := [n for n, c in self.columns.items() if c.categories and not match_name(n, self.disturbances)]:
             raise ValueError(f"{others[0]!r} has categories, which only a disturbance may. List it there")
+        for text in self.constraints:
+            inequalities(text, list(self.actions))
         return self
+
+    @property
+    def inequalities(self) -> list[Inequality]:
+        return [each for text in self.constraints for each in inequalities(text, list(self.actions))]
+
+    def label(self, name: str) -> str:
+        key = match_name(name, self.columns)
+        return (key and self.columns[key].label) or name
+
+    def unit(self, name: str) -> str:
+        key = match_name(name, self.columns)
+        return (key and self.columns[key].unit) or ""
+
+    def titled(self, name: str) -> str:
+        return f"{self.label(name)} [{unit}]" if (unit := self.unit(name)) else self.label(name)
+
+    def quantity(self, name: str, value: float, digits: int = 4) -> str:
+        return f"{value:.{digits}g} {self.unit(name)}".rstrip()
 
     @property
     def load_column(self) -> str | None:

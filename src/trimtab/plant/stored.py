@@ -24,8 +24,23 @@ from trimtab.plant.policies.policy import Hold, Policy
 from trimtab.plant.spec import Spec
 
 _KIND, _VERSION = "plant model", 2
+
+
+@dataclass(frozen=True)
+class Effects:
+    """The setpoints' effects as the whole log shows them, with their uncertainty. All are scaled."""
+
+    dynamics: Dynamics
+    gain_errors: np.ndarray
+    """(draws, terms, signals), in the settled gains."""
+    unseen: np.ndarray
+    """(setpoints, signals): the standard error of an effect that the model leaves out."""
+    doubtful: np.ndarray
+    """(setpoints, signals): effects that did not come true on held-out time, or may be the operators' reaction."""
+
+
 _CLASSES = by_name(
-    MLP, BCQNetworks, AfterMove, BCQPolicy, FeedbackPolicy, Support, Hold, Dynamics, Ensemble, Inputs, Signals
+    Effects, MLP, BCQNetworks, AfterMove, BCQPolicy, FeedbackPolicy, Support, Hold, Dynamics, Ensemble, Inputs, Signals
 )
 """Their names and fields are part of the format."""
 
@@ -69,6 +84,7 @@ class PlantModel:
     """The operators' usual setpoints, as `Support` has them."""
     settling: np.ndarray
     """(time constants, signals): which lags settle after a lasting change. A store's do not."""
+    effects: Effects | None = None
 
     @cached_property
     def outputs(self) -> Outputs:
@@ -90,7 +106,7 @@ class PlantModel:
 
     def to_bytes(self) -> bytes:
         arrays: dict[str, np.ndarray] = {}
-        parts = pack((self.policy, self.dynamics, self.usual, self.settling), arrays)
+        parts = pack((self.policy, self.dynamics, self.usual, self.settling, self.effects), arrays)
         return model_bytes(_KIND, _VERSION, {"about": self.about.model_dump(mode="json"), "parts": parts}, arrays)
 
     @staticmethod

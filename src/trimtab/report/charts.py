@@ -68,15 +68,19 @@ class Chart:
         return {"data": list(self.traces), "layout": layout}
 
 
+def extremes(values: np.ndarray, most: int) -> np.ndarray:
+    """The places of at most `most` values: the highest and the lowest of each stretch, so that no peak is lost."""
+    if len(values) <= most:
+        return np.arange(len(values))
+    width = -(-2 * len(values) // most)
+    stretches = np.pad(values, (0, -len(values) % width), mode="edge").reshape(-1, width)
+    places = [np.nan_to_num(sign * stretches, nan=-np.inf).argmax(axis=1) for sign in (1, -1)]
+    return np.unique(np.minimum(np.stack(places) + width * np.arange(len(stretches)), len(values) - 1))
+
+
 def line(name: str, x: Any, y: Any, colour: str | None = None) -> Trace:
-    """A long line keeps the highest and lowest point of each stretch, so that no peak is lost."""
-    x, y = np.asarray(x), np.asarray(y, float)
-    if len(y) > _MOST_POINTS:
-        width = -(-2 * len(y) // _MOST_POINTS)
-        stretches = np.pad(y, (0, -len(y) % width), mode="edge").reshape(-1, width)
-        extremes = np.stack([stretches.argmin(axis=1), stretches.argmax(axis=1)]) + width * np.arange(len(stretches))
-        kept = np.unique(np.minimum(extremes, len(y) - 1))
-        x, y = x[kept], y[kept]
+    kept = extremes(y := np.asarray(y, float), _MOST_POINTS)
+    x, y = np.asarray(x)[kept], y[kept]
     style = {"width": 1.6} | ({"color": colour} if colour else {})
     mode = "lines" if len(y) > _FEW_POINTS else "lines+markers"
     return {"type": "scatter", "mode": mode, "name": plain(name), "x": listed(x), "y": listed(y), "line": style}

@@ -14,6 +14,8 @@ class Grid:
 
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
+    searchable: bool = False
+    """Whether it has a box to search in, and sorts by any column."""
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ def test_a_failed_reading_makes_the_advisor_abstain_and_says_which(client, rows)
     advice = client.post("/rows", json=[*earlier, last | {"heat": "Bad Data"}]).json()["advice"]
     assert (advice["abstained"], advice["reasons"]) == (True, ["Recent values of heat are missing."])
     assert client.get("/state").json()["limits"] == [
-        {"name": "heat", "limit": "at most 66", "now": None, "margin": None}
+        {"name": "heat", "label": "heat", "limit": "at most 66", "now": None, "margin": None}
     ]
 
 

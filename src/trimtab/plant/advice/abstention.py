@@ -47,7 +47,7 @@ def credible_run(log: Log, profile: Profile, rows: int) -> tuple[np.ndarray, np.
 def unlike_the_log(log: Log, profile: Profile, changed: np.ndarray) -> list[str]:
     names = log.spec.names
     return [
-        f"{names[c]} has left the log's range of {profile.low[c]:.5g} to {profile.high[c]:.5g}."
+        f"{log.spec.label(names[c])} has left the log's range of {profile.low[c]:.5g} to {profile.high[c]:.5g}."
         for c in np.flatnonzero(changed)
     ]
 
@@ -66,27 +66,28 @@ def objections(log: Log, profile: Profile, window: int, credible: np.ndarray) ->
         return [f"The plant is not running, by the condition {spec.running}."]
     absent = np.isnan(run)
     if missing := [spec.names[c] for c in np.flatnonzero(absent[-1] | (absent.mean(axis=0) > _MOST_MISSING))]:
-        return [f"Recent values of {', '.join(missing)} are missing."]
+        return [f"Recent values of {', '.join(map(spec.label, missing))} are missing.", *_frozen(log, profile)]
     if len(run) < (needed := (window + 1) // 2):
         return [f"Advice needs {needed} rows in a row, one period apart, but the newest run has {len(run)}."]
     if unseen := [name for name in spec.text_columns if log[name][-1] == UNSEEN]:
-        return [f"{name} is {log.newest_labels[name]!r}, which the training log did not have." for name in unseen]
-    found, at_rest, odd = [], faults.unchanged(log.values[-2:])[-1], np.isnan(credible[-len(run) :]) & ~absent
-    odd[:, [spec.names.index(name) for name in spec.text_columns]] = False
-    doubtful = odd[-1] | ((odd | absent).mean(axis=0) > _MOST_MISSING)
-    names = spec.names
-    for place in np.flatnonzero(doubtful | at_rest):
-        name, now, low, high = names[place], run[-1, place], profile.low[place], profile.high[place]
-        if doubtful[place]:
-            value = f"{'is' if odd[-1, place] else 'was'} {run[odd[:, place], place][-1]:.5g}"
-            found.append(f"{name} {value}, which is unlike the log's {low:.5g} to {high:.5g}.")
-        after = profile.frozen_after.get(name, len(log))
-        if (
-            at_rest[place]
-            and len(log) > after
-            and now != 0
-            and low < now < high
-            and faults.unchanged(log.values[-after - 1 :, place])[1:].all()
-        ):
-            found.append(f"{name} is frozen at {now:.5g}: it has not changed in {after} rows.")
+        return [
+            f"{spec.label(name)} is {log.newest_labels[name]!r}, which the training log did not have."
+            for name in unseen
+        ]
+    found, odd, names = [], np.isnan(credible[-len(run) :]) & ~absent, spec.names
+    odd[:, [names.index(name) for name in spec.text_columns]] = False
+    for place in np.flatnonzero(odd[-1] | ((odd | absent).mean(axis=0) > _MOST_MISSING)):
+        value = f"{'is' if odd[-1, place] else 'was'} {run[odd[:, place], place][-1]:.5g}"
+        low, high = profile.low[place], profile.high[place]
+        found.append(f"{spec.label(names[place])} {value}, which is unlike the log's {low:.5g} to {high:.5g}.")
+    return found + _frozen(log, profile)
+
+
+def _frozen(log: Log, profile: Profile) -> list[str]:
+    found, names = [], log.spec.names
+    for place in np.flatnonzero(faults.unchanged(log.values[-2:])[-1]):
+        now, after = log.values[-1, place], profile.frozen_after.get(names[place], len(log))
+        inside = now != 0 and profile.low[place] < now < profile.high[place]
+        if len(log) > after and inside and faults.unchanged(log.values[-after - 1 :, place])[1:].all():
+            found.append(f"{log.spec.label(names[place])} is frozen at {now:.5g}: it has not changed in {after} rows.")
     return found

@@ -1,5 +1,6 @@
 """Advice from a trained model and the newest rows."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +11,17 @@ from trimtab.files.errors import InputError
 from trimtab.plant.advice import guard
 from trimtab.plant.advice.abstention import credible_run, filled, objections, unlike_the_log
 from trimtab.plant.advice.decision import Decider, Decision
-from trimtab.plant.advice.outlook import RECENT_ROWS, Outlook
+from trimtab.plant.advice.outlook import MOST_ROWS, RECENT_ROWS, Outlook
+from trimtab.plant.advice.reasons import held_back, recent_changes
+from trimtab.plant.advice.whatif import WhatIf, what_if
 from trimtab.plant.logs.prepare import Log, Rows, open_log, prepare
 from trimtab.plant.models.filters import pad_start
 from trimtab.plant.stored import PlantModel
 from trimtab.report.page import shown
-from trimtab.report.result import Result
+from trimtab.report.result import Output, Result
 
-_MOST_ROWS = 256
-"""More rows than this add next to nothing to the estimate of the plant's state."""
 _LEADING_BACK = "Advice leads back towards the operators' usual settings, as far as that is safer."
+_BROKEN_CONSTRAINT = "The setpoints break a constraint, and no allowed move mends that. Bring them back by hand."
 _FAILED = "cuts the risk of relying on a model that has failed"
 _REQUIRED = "cuts the risk of running outside its allowed range"
 _PLANNED = "is one part of a plan over time that is expected to gain as a whole"
@@ -92,6 +94,11 @@ class Advisor:
         spec = self.spec.with_options(settings)
         return self.advise_on(prepare(open_log(recent_rows, spec), spec, self.formulas))
 
+    def whatif(self, recent_rows: Rows, changes: Mapping[str, float], **settings: str | None) -> WhatIf:
+        """What moving the setpoints in `changes` to those values would do, against holding them."""
+        spec = self.spec.with_options(settings)
+        return what_if(self.model, prepare(open_log(recent_rows, spec), spec, self.formulas), changes)
+
     def warm_up(self) -> None:
         """Advises on the log's mean row, so that the first real advice is as quick as the rest."""
         self._advice(np.tile(self.profile.centre, (self.past, 1)), np.zeros(1), [], {"time": "", "current": {}})
@@ -104,9 +111,9 @@ class Advisor:
                 f"The recent rows have no value of {', '.join(unknown)}, so there is nothing to hold or move. Add it."
             )
         known: dict[str, Any] = {"time": log.when(-1), "current": dict(zip(names, now.tolist(), strict=True))}
-        run, changed = credible_run(log, self.profile, _MOST_ROWS)
+        run, changed = credible_run(log, self.profile, MOST_ROWS)
         reasons = objections(log, self.profile, self.model.policy.window, run)
-        if getattr(self.model.policy, "harmonics", 0) and not log.dated:
+        if self.model.policy.needs_time_of_day and not log.dated:
             reasons.append("The advice depends on the time of day, and these rows' times have no date.")
         if always := self.model.about.hold_reason:
             reasons.insert(0, f"No gain was shown in training. {always}")
@@ -121,19 +128,26 @@ class Advisor:
         decision = self._decider.decide(outlook, rows[-1], time_of_day, bool(alarm.reasons))
         if stranded := self._stranded(now, advised := decision.setpoints):
             return Advice(**known, setpoints=known["current"], abstained=True, reasons=stranded)
-        heading = self.profile.unscaled(decision.heading)
+        grid = self._decider.exact.grid
+        heading = grid.nearest(self.profile.unscaled(decision.heading))
         heading = np.where((heading - advised) * (advised - now) > 0, heading, advised)  # rounding may leave it short
+        for place in np.flatnonzero(grid.spacing).tolist():  # 3 times 0.1 is not 0.3
+            advised[place], heading[place] = float(f"{advised[place]:.12g}"), float(f"{heading[place]:.12g}")
         reasons = [*alarm.reasons, _LEADING_BACK] if alarm.reasons else []
         for purpose in decision.purposes:
             place = purpose.setpoint
             otherwise = _FAILED if alarm.reasons else _REQUIRED if decision.required[place] else _PLANNED
-            reasons.append(purpose.sentence(names[place], heading[place], self.spec.objective, otherwise))
+            reasons.append(purpose.sentence(self.spec, heading[place], otherwise))
+        reasons = reasons or ["The setpoints are where the model would have them."]
+        if not alarm.reasons:
+            reasons += held_back(outlook, self._decider.limits, decision.heading, self._decider.scaled)
+            reasons += recent_changes(outlook) if decision.purposes else []
         return Advice(
             **known,
             setpoints=dict(zip(names, advised.tolist(), strict=True)),
             abstained=False,
             leading_back=bool(alarm.reasons),
-            reasons=reasons or ["The setpoints are where the model would have them."],
+            reasons=reasons,
             heading=dict(zip(names, heading.tolist(), strict=True)),
             **self._expectations(outlook, rows[-1], decision, alarm),
         )
@@ -170,9 +184,16 @@ class Advisor:
             f"{action.min:g} to {action.max:g}. Bring it back by hand."
             for (name, action), current, value in zip(self.spec.actions.items(), now, advised, strict=True)
             if not action.min <= value <= action.max
-        ]
+        ] or ([] if self._decider.exact.keeps(advised) else [_BROKEN_CONSTRAINT])
 
 
 def advise(model: str | Path, recent_rows: Rows, **settings: str | None) -> Advice:
     """Load a model, and advise once."""
     return Advisor.load(model).advise(recent_rows, **settings)
+
+
+def whatif(model: str | Path, recent_rows: Rows, changes: Mapping[str, float], out: str | Path | None = None) -> WhatIf:
+    """Load a model, and ask it one question."""
+    output, result = Output(out), Advisor.load(model).whatif(recent_rows, changes)
+    output.write(result, result.page)
+    return result

@@ -59,10 +59,12 @@ class Decider:
         else:
             path = outlook.ramp(np.where(advised == now, outlook.now, target), self.scaled)
         heading = heading_of(outlook.now, np.concatenate([first[None], path[about.spec.pace :]]))
-        required = self.exact.allowed(now, *self.exact.bounds(row)) != now
+        required = (self.exact.allowed(now, *self.exact.bounds(row)) != now) | ~self.exact.grid.holds(now)
         while True:
             found = purposes(outlook, self.limits, heading, np.flatnonzero(advised != now))
             harmful = [purpose.setpoint for purpose in found if purpose.harmful and not required[purpose.setpoint]]
+            # A move that a constraint ties to another is not judged by itself.
+            harmful = [place for place in harmful if not self.exact.relations.weights[:, place].any()]
             if leading_back or not (harmful and policy.drops_harmful_moves):
                 return Decision(advised, heading, path, found, required)
             advised[harmful] = now[harmful]

@@ -45,7 +45,7 @@ def check(outlook: Outlook, limits: list[ScaledLimit], unlike_the_log: list[str]
         if past.sum() > promise.alarm * WATCHED_ROWS and past[-WATCHED_ROWS // 2 :].any():
             failed[limit.name] = float(past.mean())
             reasons.append(
-                f"{limit.name} was past its limit in {past.mean():.0%} of the last {len(past)} rows, "
+                f"{about.spec.label(limit.name)} was past its limit in {past.mean():.0%} of the last {len(past)} rows, "
                 "which is more than was promised."
             )
     return Alarm([*reasons, *_harmful_errors(outlook, limits)], failed)
@@ -66,7 +66,8 @@ def _harmful_errors(outlook: Outlook, limits: list[ScaledLimit]) -> list[str]:
         nearest = sorted(sides, key=lambda side: side[0] * (side[1] - outlook.rows[-1, column]))[:1]
         harmful = [sign for sign, _ in nearest] + [spec.sign] * (name == spec.objective)
         if any(sign * errors[signal] > 2 * alarm_level(model.about, name) for sign in harmful):
-            found.append(f"{name} runs far {'above' if errors[signal] > 0 else 'below'} what the model predicts.")
+            side = "above" if errors[signal] > 0 else "below"
+            found.append(f"{spec.label(name)} runs far {side} what the model predicts.")
     return found
 
 

@@ -12,6 +12,8 @@ from trimtab.plant.policies.constraints import Constraints
 from trimtab.plant.policies.policy import Planner
 from trimtab.plant.stored import PlantModel
 
+MOST_ROWS = 256
+"""More rows than this add next to nothing to the estimate of the plant's state."""
 RECENT_ROWS = 32
 """The unlogged disturbances and the noise are estimated from this many rows."""
 _AHEAD, _REPLANNED = 32, 16
@@ -120,10 +122,17 @@ class Outlook:
 
     def settled(self, setpoints: np.ndarray) -> Expected:
         """For setpoints that are held for good, (cases, setpoints). A store stays at its level."""
+        return self._expected(*self._settled(setpoints))
+
+    def settled_signals(self, setpoints: np.ndarray) -> np.ndarray:
+        _, response, deviation = self._settled(setpoints)
+        return response + deviation * self._disturbance[0]
+
+    def _settled(self, setpoints: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         dynamics, inputs = self.model.dynamics, self.with_setpoints(setpoints)
         networks, deviation = dynamics.settled_networks(inputs)
         rest = dynamics.offset + (self.slow_states[:, -1] * ~self.model.settling).sum(axis=0) + networks.mean(axis=0)
-        return self._expected(inputs, dynamics.terms(inputs) @ self.model.settled_gains + rest, deviation)
+        return inputs, dynamics.terms(inputs) @ self.model.settled_gains + rest, deviation
 
     def _expected(self, inputs: np.ndarray, response: np.ndarray, deviation: np.ndarray) -> Expected:
         (level, noise, drift), count = self._disturbance, response.shape[-1]

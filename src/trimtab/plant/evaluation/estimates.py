@@ -20,7 +20,7 @@ _RUN_ROWS, _TOLERANCE = 4, (0.003, 0.005)
 _LEAST_WORST = 0.5
 """In standard deviations, how far past a limit a rare row may be where the operators never were."""
 _BATCHES = 8
-_STUDENT = 2.2
+STUDENT = 2.2
 """The interval's half-width in standard errors: between the normal's 1.96, and Student's 2.36 for the batches."""
 
 
@@ -46,7 +46,7 @@ class Evaluation:
     @property
     def interval(self) -> tuple[float, float, float]:
         """The low end, the estimate and the high end, at 95%."""
-        return self.gain - _STUDENT * self.error, self.gain, self.gain + self.lowered + _STUDENT * self.error
+        return self.gain - STUDENT * self.error, self.gain, self.gain + self.lowered + STUDENT * self.error
 
     def capped(self, other: "Evaluation | None", factor: float) -> "Evaluation":
         """With no higher an estimate than `factor` times that of `other`. A few weeks can favour a policy by chance."""

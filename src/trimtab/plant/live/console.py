@@ -1,7 +1,7 @@
 """The console: rows in, advice out, and the operator's response, with all of it in the record first."""
 
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,11 @@ from trimtab.files.stored import model_file
 from trimtab.files.times import SECOND, microseconds, moment
 from trimtab.plant.advice.advisor import Advice
 from trimtab.plant.advice.drift import Drift, drift
+from trimtab.plant.advice.whatif import WhatIf, what_if
 from trimtab.plant.live.deployment import Deployed, check_alike, starting_model, versions
 from trimtab.plant.live.history import History, read_rows, span_of
 from trimtab.plant.live.record import Issued, Record, Response, clock_of
+from trimtab.plant.live.trial import Plan
 from trimtab.plant.logs.prepare import Log, Rows
 from trimtab.plant.logs.readings import Readings
 from trimtab.plant.stored import PlantModel
@@ -60,15 +62,18 @@ class Console:
         *,
         stale_after: float | None = None,
         rehearsal: bool = False,
+        plan: str | Path | None = None,
     ) -> None:
         """Advice is withdrawn once no newer row has come for `stale_after` seconds: by default, three periods.
 
-        In a `rehearsal`, such as a replay, the rows' times are not held against the clock.
+        In a `rehearsal`, such as a replay, the rows' times are not held against the clock. With a trial's
+        `plan`, advice is withheld in its periods off.
         """
         if stale_after is not None and not stale_after > 0:
             raise InputError(f"--stale-after is {stale_after}, but it should be a number of seconds above 0.")
         file = model_file(model)
-        PlantModel.load(file)  # a damaged model must not leave an empty record behind
+        spec = PlantModel.load(file).about.spec  # a damaged model must not leave an empty record behind
+        self.plan = None if plan is None else Plan.read(plan, spec)
         self.record, self.rehearsal = Record(Path(record) if record else None, write=True), rehearsal
         try:
             with self.record.faults():
@@ -112,11 +117,13 @@ class Console:
         newer = history.newest != self.history.newest
         at, ticks = (now, time.monotonic()) if newer else (self._arrived, self._ticks_then)
         with self.record.change():
-            stored = self.record.add_rows(readings, now)
+            stored = self.record.add_rows(self.plan.marked(readings) if self.plan else readings, now)
             state = self._advise(self.deployed, history, at) if stored else (self.log, self.issued, self._lacking)
         self.history, (self.log, self.issued, self._lacking) = history, state
         self._arrived, self._ticks_then = at, ticks
         number, advice = (self.issued.id, self.issued.advice) if self.issued else (None, None)
+        if self.plan and self.plan.pause(history.readings or readings):  # a feeder must not act on it either
+            number, advice = None, None
         return Receipt(stored=stored, advice_id=number, advice=advice, withdrawn=self.withdrawn)
 
     def _check_times(self, readings: Readings) -> None:
@@ -172,7 +179,8 @@ class Console:
         """Why no advice stands just now, if none does."""
         if self.feed_fault or not self.issued:
             return self.feed_fault or self._lacking or "No rows have arrived yet."
-        return self._staleness(self.issued)
+        pause = self.plan.pause(self.history.readings) if self.plan and self.history.readings else None
+        return self._staleness(self.issued) or pause
 
     def _staleness(self, issued: Issued) -> str | None:
         now = time.time()
@@ -225,6 +233,12 @@ class Console:
         if self._staleness(issued) or issued.version != self.deployed.version:
             return "Newer advice has replaced it."
         return None
+
+    def whatif(self, changes: Mapping[str, float]) -> WhatIf:
+        """What moving the setpoints in `changes` would do, from the newest rows."""
+        if not self.log:
+            raise ConflictError("No rows have arrived yet.")
+        return what_if(self.deployed.advisor.model, self.log, changes)
 
     def swap(self, model: str | Path) -> None:
         """Advise from another model from now on."""

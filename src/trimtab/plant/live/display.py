@@ -21,14 +21,19 @@ def state(console: Console) -> dict[str, Any]:
     spec, log, withdrawn = console.deployed.advisor.spec, console.log, console.withdrawn
     issued, stack = None if withdrawn else console.issued, versions(console.record)
     return {
-        "objective": spec.objective,
+        "objective": spec.label(spec.objective),
+        "unit": spec.unit(spec.objective),
+        "rehearsal": console.rehearsal,
+        "recorded": bool(console.record.path),
         "goal": "lower" if spec.minimize else "raise",
         "time": log.when(-1) if log else None,
         "from_the_past": bool(log and log.dated and log.times[-1] < time.time() * SECOND - DAY),
         "withdrawn": withdrawn,
         "advice_id": issued and issued.id,
         "advice": issued and issued.advice,
-        "setpoints": [{"name": name, "now": log[name][-1] if log else None} for name in spec.actions],
+        "setpoints": [
+            {"name": name, "label": spec.titled(name), "now": log[name][-1] if log else None} for name in spec.actions
+        ],
         "limits": [_limit(name, limit, spec, log) for name, limit in spec.limits.items()],
         "trend_span": spell_duration(_TREND_ROWS * spec.period),
         "trends": _trends(spec, log) if log else [],
@@ -58,6 +63,7 @@ def _limit(name: str, limit: Limit, spec: Spec, log: Log | None) -> dict[str, An
     now = float(np.nanmean(values)) if np.isfinite(values).any() else None
     return {
         "name": name,
+        "label": spec.titled(name),
         "limit": f"{limit}{over}{at_hand}",
         "now": now,
         "margin": None if now is None else limit.margin(now),
@@ -68,7 +74,7 @@ def _trends(spec: Spec, log: Log) -> list[dict[str, Any]]:
     names = dict.fromkeys([*spec.outputs, *spec.actions, *filter(None, [spec.load_column])])
     return [
         {
-            "name": name,
+            "name": spec.titled(name),
             "values": _last_rows(log, name, _TREND_ROWS).tolist(),
             "bounds": [bound for _, bound in spec.limits[name].sides()] if name in spec.limits else [],
         }

@@ -48,7 +48,7 @@ def review(record: str | Path, out: str | Path | None = None) -> Reviewed:
         if accepted := [r for r in responses if r.accepted and r.issued.version == version]:
             found += episodes(log if model is current else rows_for(model), model, accepted)
     result = Reviewed(
-        objective=spec.objective,
+        objective=spec.label(spec.objective),
         start=log.when(0),
         end=log.when(-1),
         rows=readings.rows,

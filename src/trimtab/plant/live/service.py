@@ -38,6 +38,10 @@ class _Answer(Settings):
     reason: str = ""
 
 
+class _Question(Settings):
+    setpoints: dict[str, float]
+
+
 def service(console: Console, token: str | None, secret: str | None = None) -> FastAPI:
     app = FastAPI(openapi_url=None, exception_handlers=dict.fromkeys([*_STATUS, HTTPException], _refused))
     app.add_middleware(Guard, token=token, secret=secret)
@@ -62,6 +66,10 @@ def service(console: Console, token: str | None, secret: str | None = None) -> F
         answer = check_settings("The response", await _json_body(request), _Answer)
         console.respond(answer.advice_id, answer.accepted, answer.reason)
         return _json(answer)
+
+    @app.post("/whatif")
+    async def whatif(request: Request) -> Response:
+        return _json(console.whatif(check_settings("The question", await _json_body(request), _Question).setpoints))
 
     @app.put("/model")
     async def swap(request: Request) -> Response:

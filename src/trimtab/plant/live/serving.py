@@ -36,6 +36,7 @@ def serve(
     stale_after: float | None = None,
     token: str | None = None,
     rehearsal: bool = False,
+    plan: str | Path | None = None,
 ) -> Served:
     """Serve advice until interrupted. Rows come over HTTP, from the server that `opcua` describes, or from `replay`.
 
@@ -55,7 +56,7 @@ def serve(
         record = folder.with_name(f"{folder.name}.record.sqlite")
     with (
         listen(host, port, token) as listener,
-        Console(model, record, stale_after=stale_after, rehearsal=rehearsal) as console,
+        Console(model, record, stale_after=stale_after, rehearsal=rehearsal, plan=plan) as console,
     ):
         feeds = (
             [polling(console, connection)] if opcua else [] if replay is None else [replaying(console, replay, speed)]

@@ -93,7 +93,7 @@ def prepare(sources: list[Source], spec: Spec, trained: Formulas | None = None, 
     """
     formulas = trained or Formulas.of(spec, lambda name: any(match_name(name, s.names) for s in sources), "The spec")
     spec = formulas.with_sources(spec) if with_sources else spec
-    used = {match_name(column, spec.columns) for column in formulas.columns}
+    used = {match_name(column, spec.columns) for column in [*formulas.columns, *spec.names]}
     unused = sorted(spec.columns.keys() - used)
     refuse(
         "The spec", [f"[columns] has {key!r}, which nothing uses. {suggest(key, formulas.columns)}" for key in unused]
@@ -158,9 +158,10 @@ def even_rows(
             tally.rows(int(missing), f"no value of {name} at the row's time")
     setpoints = values[-1000:, : len(spec.actions)].copy()
     values[~running] = np.nan
+    derived = {name: spec.columns[key] for name in formulas.trees if (key := match_name(name, spec.columns))}
     settled = {key: getattr(readings.form, key) for key in ("date_order", "decimal", "quality_coding")}
     return Log(
-        spec.model_copy(update=settled | {"columns": settings}),
+        spec.model_copy(update=settled | {"columns": settings | derived}),
         formulas,
         times,
         values,

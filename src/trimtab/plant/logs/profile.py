@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 from pydantic import BaseModel
 
+from trimtab.plant.inequalities import Inequality
 from trimtab.plant.logs.faults import sample_of
 from trimtab.plant.logs.prepare import Log
 
@@ -23,6 +24,8 @@ class Profile(BaseModel):
     holes: list[list[tuple[float, float]]]
     """For each setpoint, the bands inside its range that were never visited."""
     frozen_after: dict[str, int]
+    combinations: list[Inequality] = []
+    """Relations between setpoints that the log always kept, and surely not by chance."""
 
     @staticmethod
     def of(log: Log, frozen_after: dict[str, int]) -> "Profile":

@@ -8,7 +8,7 @@ from trimtab.files.times import SECOND, microseconds
 from trimtab.plant.logs.examination import Inspected
 from trimtab.plant.logs.prepare import Log
 from trimtab.plant.logs.tally import Dropped
-from trimtab.report.charts import Chart, line
+from trimtab.report.charts import Chart, extremes, line
 from trimtab.report.page import Grid, Page, Section, shown
 
 FOOTNOTE = "trimtab advises. It never writes to a control system."
@@ -18,10 +18,10 @@ _TREND_POINTS = 1_500
 
 def inspection_page(log: Log, result: Inspected) -> Page:
     findings = [[finding.severity, finding.message] for finding in result.findings]
-    setpoints = [[s.name, s.sudden_moves, round(s.independent_percent, 1)] for s in result.setpoints]
+    setpoints = [[log.spec.titled(s.name), s.sudden_moves, round(s.independent_percent, 1)] for s in result.setpoints]
     columns = [
         [
-            c.name,
+            log.spec.titled(c.name),
             f"{c.role}: {', '.join(c.categories)}" if c.categories else c.role,
             round(c.coverage_percent, 1),
             c.low,
@@ -77,18 +77,18 @@ def trend_charts(log: Log, flagged: Sequence[str] = ()) -> list[Chart]:
     return [_trend(log, name) for name in [n for n in names if not log.spec.categories(n)][:_MOST_TRENDS]]
 
 
+def time_axis(log: Log, rows: np.ndarray) -> tuple[np.ndarray, str]:
+    """The rows' times as a chart takes them, and the axis's title."""
+    if not log.dated:
+        return log.times[rows] / SECOND, "seconds"
+    return log.times[rows].astype("datetime64[us]").astype("datetime64[ms]").astype(str), "UTC" if log.zone else ""
+
+
 def _trend(log: Log, name: str) -> Chart:
-    every = len(log) // _TREND_POINTS + 1
-    times, values = log.times[::every], log[name][::every].copy()
-    values[:-1][np.diff(times) > 20 * every * microseconds(log.spec.period)] = np.nan  # a gap breaks the line
-    when = times.astype("datetime64[us]").astype("datetime64[ms]").astype(str) if log.dated else times / SECOND
+    rows = extremes(log[name], _TREND_POINTS)
+    values, (when, axis) = log[name][rows], time_axis(log, rows)
+    usual = max(len(log) // _TREND_POINTS, 1) * microseconds(log.spec.period)
+    values[:-1][np.diff(log.times[rows]) > 20 * usual] = np.nan  # a gap breaks the line
     limit = log.spec.limits.get(name)
     bounds = [bound for _, bound in limit.sides()] if limit else []
-    return Chart(
-        name,
-        "UTC" if log.zone else "" if log.dated else "seconds",
-        "",
-        [line(name, when, values)],
-        bounds,
-        {"height": 220},
-    )
+    return Chart(log.spec.titled(name), axis, "", [line(name, when, values)], bounds, {"height": 220})

@@ -44,7 +44,9 @@ class Identified:
 
     def regressors(self, data: Dataset) -> Regressors:
         """For any rows of the same log."""
-        known = _with_instruments(_regressors(data, self.dynamics.inputs, self.basis, self.harmonics), data, self.habits)
+        known = _with_instruments(
+            _regressors(data, self.dynamics.inputs, self.basis, self.harmonics), data, self.habits
+        )
         return _with_factors(known, self.dynamics.inputs_of(data.values)[:, known.logged :])
 
 

@@ -11,6 +11,7 @@ from trimtab.plant.models.equation import Equation, Regressors, whitened
 from trimtab.plant.models.filters import pad_start
 from trimtab.plant.models.identification import Identified
 from trimtab.plant.models.regression import Moments, Posterior, Regression
+from trimtab.plant.models.signs import KnownSign, with_signs
 from trimtab.plant.models.uncertainty import Uncertain
 from trimtab.search.budget import Budget
 
@@ -46,9 +47,13 @@ class Validated:
     """The model, as the held-out rows correct it."""
     calibrations: list[Calibration]
     """For each signal that an output depends on."""
+    sign_scores: list[float]
+    """For each known sign, by how many standard errors the whole log agrees with it."""
 
 
-def validate(model: Identified, data: Dataset, count: int, rng: np.random.Generator, budget: Budget) -> Validated:
+def validate(
+    model: Identified, data: Dataset, count: int, signs: list[KnownSign], rng: np.random.Generator, budget: Budget
+) -> Validated:
     """`model` was fitted on the rows before `data.split`. Its first `count` signals are tested on the rest."""
     known, dynamics = model.regressors(data), model.dynamics
     known = replace(known, scored=known.scored & (np.arange(len(data)) >= data.split))
@@ -68,7 +73,9 @@ def validate(model: Identified, data: Dataset, count: int, rng: np.random.Genera
             for m in ensemble.members
         )
         dynamics = replace(dynamics, ensemble=replace(ensemble, members=tuple(members)))
-    return Validated(Uncertain.of(dynamics, equations, model.basis, rng), calibrations)
+    scores = [sign.score(equations[sign.signal], known.inputs) for sign in signs]
+    plant = Uncertain.of(dynamics, with_signs(equations, signs, known.inputs), model.basis, rng)
+    return Validated(plant, calibrations, scores)
 
 
 def network_response(dynamics: Dynamics, inputs: np.ndarray, setpoints: int) -> tuple[np.ndarray, np.ndarray]:

@@ -28,6 +28,7 @@ class AfterMove:
 @dataclass(frozen=True)
 class BCQPolicy:
     stepwise: ClassVar[bool] = True
+    needs_time_of_day: ClassVar[bool] = False
     cycles: ClassVar[bool] = False
     drops_harmful_moves: ClassVar[bool] = False
     networks: BCQNetworks

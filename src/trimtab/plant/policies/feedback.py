@@ -58,6 +58,10 @@ class FeedbackPolicy:
         return self.memory > 0
 
     @property
+    def needs_time_of_day(self) -> bool:
+        return self.harmonics > 0
+
+    @property
     def window(self) -> int:
         return min(max(self.dynamics.window + self.residual_filters.shape[1] - 1, self.memory), ADVICE_ROWS)
 

@@ -29,6 +29,9 @@ class Policy(Protocol):
         """Whether each move must be worth making by itself, once settled. A plan over time need not be."""
 
     @property
+    def needs_time_of_day(self) -> bool: ...
+
+    @property
     def window(self) -> int: ...
 
     def planner(self, rows: np.ndarray, time_of_day: np.ndarray) -> Planner:
@@ -45,6 +48,7 @@ class Hold:
     stepwise: ClassVar[bool] = False
     cycles: ClassVar[bool] = False
     drops_harmful_moves: ClassVar[bool] = False
+    needs_time_of_day: ClassVar[bool] = False
     setpoints: int
     window: int = 1
 

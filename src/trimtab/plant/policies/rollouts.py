@@ -137,7 +137,8 @@ class Simulator:
             remembered = _RECALL * recent + (1 - _RECALL) * jax.lax.stop_gradient(recent)
             activations = policy.activations(outside, residuals, remembered[:, recent.shape[1] - policy.memory :])
             now, proposed = recent[:, -1], policy.within(activations, bounds).clip(bounds[:, 2], bounds[:, 3])
-            target = constraints.limited(now, constraints.allowed(proposed, bounds[:, 2], bounds[:, 3]))
+            proposed = constraints.relations.projected(proposed, bounds[:, 2], bounds[:, 3])
+            target = constraints.limited(now, constraints.supported(proposed, bounds[:, 2], bounds[:, 3]))
             # The constraints are flat in many places, so the gradient is that of a smooth step towards the proposal.
             largest = np.maximum(constraints.step, 1e-9).astype(np.float32)
             smooth = now + largest * jnp.arcsinh((proposed - now) / largest)

@@ -32,16 +32,16 @@ _SURENESS = (
     "newest quarter of the log, which training had not seen. The model's effects were first corrected to what that "
     "quarter shows. Slow costs, such as wear, count in full. The interval is a 95% one."
 )
-_AFTER_TESTS = "Make each step as fast as is allowed, stay inside the limits, and train again on the log that results."
+_AFTER_TESTS = "The command `trimtab plant experiment` turns these into a timed plan that keeps the limits."
 _MOST_CURVES = 24
 
 
 def training_page(result: Trained, spec: Spec, bcq: list[dict[str, float]]) -> Page:
     """`bcq` is that method's training history, if it was used."""
-    gain, shown_gain = result.gain_percent, result.verdict == "gain"
+    gain, shown_gain = result.gain_percent, result.verdict != "no_gain_shown"
     risks = [
         [
-            r.name,
+            spec.titled(r.name),
             r.limit,
             *(None if p is None else round(p, 2) for p in (r.operators_percent, r.allowed_percent, r.advised_percent)),
         ]
@@ -50,6 +50,7 @@ def training_page(result: Trained, spec: Spec, bcq: list[dict[str, float]]) -> P
     tests = [str(test) for test in result.step_tests]
     sections = [
         Section("Tried on the simulated boiler", [str(result.closed_loop)] if result.closed_loop else []),
+        _table(result, spec),
         Section("How sure the gain is", [_SURENESS, _pace(spec)] if shown_gain else []),
         Section(
             "Time past each limit",
@@ -63,7 +64,7 @@ def training_page(result: Trained, spec: Spec, bcq: list[dict[str, float]]) -> P
         ),
         _load_bands(result, spec),
         _effects(result, spec),
-        _forecasts(result),
+        _forecasts(result, spec),
         _candidates(result),
         Section("BCQ's training", [training_curves(bcq, "updates", _CURVES)] if bcq else []),
         dropped_section(result.dropped),
@@ -71,14 +72,15 @@ def training_page(result: Trained, spec: Spec, bcq: list[dict[str, float]]) -> P
     figures = {
         "Expected gain": f"{gain.estimate:.3g}%" if shown_gain else "none shown",
         **({"Interval": f"{gain.low:.3g}% to {gain.high:.3g}%"} if shown_gain else {}),
-        f"Operators' mean {result.objective}": shown(result.operators_mean),
+        **({"A year": str(result.gain_a_year).partition(" a year")[0]} if result.gain_a_year else {}),
+        f"Operators' mean {spec.titled(result.objective)}": shown(result.operators_mean),
         "Method": result.method,
         "Rows": shown(result.rows),
     }
     return Page(
-        f"Setpoint advice for {result.objective}",
+        f"Setpoint advice for {spec.label(result.objective)}",
         result.headline(),
-        "good" if shown_gain else "neutral",
+        "good" if result.verdict == "gain" else "neutral",
         figures,
         sections,
         FOOTNOTE,
@@ -92,6 +94,33 @@ def _pace(spec: Spec) -> str:
     )
 
 
+def _table(result: Trained, spec: Spec) -> Section:
+    if not (table := result.table):
+        return Section("", [])
+    names, load = [spec.titled(name) for name in table.setpoints], spec.titled(table.load or "")
+    if not table.load:
+        rows = [[spec.titled(name), *table.operators[name], *values] for name, values in table.setpoints.items()]
+        return Section("What the advice does", [Grid(["Setpoint", "Operators", "With advice"], rows), str(table)])
+    charts = [
+        Chart(
+            spec.titled(name),
+            load,
+            "",
+            [
+                line("operators", table.loads, table.operators[name], BASELINE),
+                line("with advice", table.loads, own, COLOURS[0]),
+            ],
+            layout={"height": 240},
+        )
+        for name, own in table.setpoints.items()
+        if name not in result.held_setpoints
+    ]
+    grid = Grid([load, *names], list(zip(table.loads, *table.setpoints.values(), strict=True)))
+    return Section(
+        "What the advice does", ["Each setpoint's usual value, by load.", charts[:_MOST_CURVES], str(table), grid]
+    )
+
+
 def _load_bands(result: Trained, spec: Spec) -> Section:
     if not result.load_bands:
         return Section("", [])
@@ -101,7 +130,7 @@ def _load_bands(result: Trained, spec: Spec) -> Section:
         bars("operators", labels, [band.operators_past_limit_percent for band in bands], BASELINE),
         bars("with advice", labels, [band.past_limit_percent for band in bands], COLOURS[0]),
     ]
-    load = spec.load_column or ""
+    load = spec.titled(spec.load_column or "")
     return Section(
         "Gain and risk by load",
         [[Chart("Gain", load, "%", gains), *[Chart("Time past any limit", load, "%", risks)] * bool(spec.limits)]],
@@ -111,7 +140,7 @@ def _load_bands(result: Trained, spec: Spec) -> Section:
 def _effects(result: Trained, spec: Spec) -> Section:
     said = {(effect.setpoint, effect.output): _DIRECTIONS[effect.direction] for effect in result.effects}
     rows = [
-        [setpoint, *(said.get((setpoint, output), "is this setpoint") for output in spec.outputs)]
+        [spec.label(setpoint), *(said.get((setpoint, output), "is this setpoint") for output in spec.outputs)]
         for setpoint in spec.actions
     ]
     charts = []
@@ -121,15 +150,15 @@ def _effects(result: Trained, spec: Spec) -> Section:
             traces = [band("95% interval", x, low, high), line(effect.output, x, mean, COLOURS[0])]
             charts.append(
                 Chart(
-                    f"{effect.output} against {effect.setpoint}",
-                    effect.setpoint,
-                    "",
+                    f"{spec.label(effect.output)} against {spec.label(effect.setpoint)}",
+                    spec.titled(effect.setpoint),
+                    spec.unit(effect.output),
                     traces,
                     layout={"showlegend": False, "height": 240},
                 )
             )
     held = [
-        f"The advisor leaves {', '.join(result.held_setpoints)} alone: "
+        f"The advisor leaves {', '.join(map(spec.label, result.held_setpoints))} alone: "
         "the log shows no effect, or none that can be told from the operators' reactions."
     ]
     return Section(
@@ -137,17 +166,17 @@ def _effects(result: Trained, spec: Spec) -> Section:
         [
             "Once settled, and with everything else at its mean. An effect is stated only if it came true on "
             "held-out time: a part of the log that the model had not seen.",
-            Grid(["More of", *spec.outputs], rows),
-            *held * bool(result.held_setpoints and result.verdict == "gain"),
+            Grid(["More of", *map(spec.label, spec.outputs)], rows),
+            *held * bool(result.held_setpoints and result.verdict != "no_gain_shown"),
             charts[:_MOST_CURVES],
         ],
     )
 
 
-def _forecasts(result: Trained) -> Section:
+def _forecasts(result: Trained, spec: Spec) -> Section:
     rows = [
         [
-            f.output,
+            spec.titled(f.output),
             f.model_error,
             f.no_change_error,
             "none predicted"
@@ -177,7 +206,9 @@ def _candidates(result: Trained) -> Section:
         [
             f"{_METHODS[c.method]} ({c.method})",
             str(c.gain_percent or ""),
-            ", ".join(f"{name} {percent:.1f}%" for name, percent in c.past_limit_percent.items()),
+            ", ".join(
+                f"{result.labels.get(name, name)} {percent:.1f}%" for name, percent in c.past_limit_percent.items()
+            ),
             "chosen"
             if c.method == result.method
             else c.remark or ("keeps the limits" if c.keeps_limits else "too risky"),

@@ -13,13 +13,19 @@ _HOW = (
 
 def update_page(result: Updated, training: Page) -> Page:
     c = result.comparison
-    rows: list[list[object]] = [[f"Error in {name}", error, c.new_error[name]] for name, error in c.old_error.items()]
+    rows: list[list[object]] = [
+        [f"Error in {result.labels.get(name, name)}", error, c.new_error[name]] for name, error in c.old_error.items()
+    ]
     if c.old.gain_percent and c.new.gain_percent:
         rows.append(
             ["Gain over the operators, %", *(round(m.estimate, 2) for m in (c.old.gain_percent, c.new.gain_percent))]
         )
         rows += [
-            [f"Time past the limit on {name}, %", round(percent, 2), round(c.new.past_limit_percent[name], 2)]
+            [
+                f"Time past the limit on {result.labels.get(name, name)}, %",
+                round(percent, 2),
+                round(c.new.past_limit_percent[name], 2),
+            ]
             for name, percent in c.old.past_limit_percent.items()
         ]
     sections = [
@@ -28,7 +34,7 @@ def update_page(result: Updated, training: Page) -> Page:
     ]
     return replace(
         training,
-        title=f"Updated advice for {result.objective}",
+        title=f"Updated advice for {result.labels.get(result.objective, result.objective)}",
         verdict=c.headline(),
         tone="good" if c.recommended else "neutral",
         sections=[*sections, *training.sections],

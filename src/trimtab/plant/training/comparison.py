@@ -37,7 +37,7 @@ def compare(old: PlantModel, evidence: Evidence, budget: Budget) -> Comparison:
         recommended, reason = False, "No new advice was shown to keep the limits."
     elif not theirs.keeps(tested.corrected.limits):
         recommended, reason = True, "It predicts the newest rows better, and the old advice no longer keeps the limits."
-    elif learned.gains and _gains_more(theirs, ours):
+    elif learned.verdict == "gain" and _gains_more(theirs, ours):
         recommended, reason = True, "It predicts the newest rows better, and its advice gains more."
     else:
         recommended, reason = False, "The new model predicts better, but its advice does not surely gain more."

@@ -3,9 +3,12 @@
 import numpy as np
 
 from trimtab.plant.results import Direction, Effect
+from trimtab.plant.stored import Effects
 from trimtab.plant.training.learning import Tested
 
-_CURVE_POINTS = 15
+_CURVE_POINTS, _STORED_DRAWS = 15, 64
+_JUST_SHOWN = 2
+"""In standard errors."""
 
 
 def settled_effects(tested: Tested) -> list[Effect]:
@@ -40,6 +43,27 @@ def settled_effects(tested: Tested) -> list[Effect]:
             if name != setpoint:
                 found.append(Effect(setpoint=setpoint, output=name, direction=direction, curve=curve))
     return found
+
+
+def stored_effects(tested: Tested) -> Effects:
+    """What `whatif` needs: the model as the whole log shows it, and how far it may be off."""
+    problem = tested.corrected
+    dynamics, gains = problem.dynamics, problem.settled_gains[:_STORED_DRAWS]
+    modelled = np.array(
+        [(dynamics.pairs == place).any(axis=0) @ gains.std(axis=0) > 0 for place in range(problem.setpoints)]
+    )
+    errors = dynamics.signals(problem.data.values) - dynamics.response(problem.inputs)
+    # An effect that was not found could still be as large as the log would only just have shown.
+    changes = [np.diff(each[:: dynamics.window // 2], axis=0) for each in (problem.data.setpoints, errors)]
+    unseen = _JUST_SHOWN * changes[1].std(axis=0) / np.linalg.norm(changes[0], axis=0).clip(1)[:, None]
+    confirmed = np.zeros(len(dynamics.signals), bool)
+    confirmed[: len(tested.calibrations)] = [each.confirmed for each in tested.calibrations]
+    return Effects(
+        dynamics,
+        (gains - problem.settled_gains.mean(axis=0)).astype(np.float32),
+        (unseen * ~modelled).astype(np.float32),
+        tested.misleading | (modelled & ~confirmed),
+    )
 
 
 def _direction(curves: np.ndarray, spread: float) -> Direction:

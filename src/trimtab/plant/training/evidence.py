@@ -12,6 +12,7 @@ from trimtab.plant import results
 from trimtab.plant.evaluation.estimates import Evaluation
 from trimtab.plant.models.dataset import Dataset
 from trimtab.plant.models.limits import ScaledLimit, allowed_risk
+from trimtab.plant.spec import Action
 from trimtab.plant.training.effects import settled_effects
 from trimtab.plant.training.learning import Learned, Tested
 
@@ -45,12 +46,16 @@ class Evidence:
 
     def fields(self) -> dict[str, Any]:
         learned, spec, tested = self.learned, self.data.spec, self.learned.tested
-        shown, method = learned.evaluation if learned.gains else None, learned.candidate and learned.candidate.method
+        shown, method = learned.evaluation if learned.advises else None, learned.candidate and learned.candidate.method
         effects = settled_effects(tested) if tested else []
+        gain = self.interval(shown) if shown else results.Interval(low=0, estimate=0, high=0)
         return {
             "method": method if shown else "hold",
-            "verdict": "gain" if shown else "no_gain_shown",
-            "gain_percent": self.interval(shown) if shown else results.Interval(low=0, estimate=0, high=0),
+            "verdict": learned.verdict,
+            "gain_percent": gain,
+            "gain_a_year": results.Money.of(spec, gain, np.abs(self.objective).mean()) if shown else None,
+            "labels": {name: spec.label(name) for name in spec.names if spec.label(name) != name},
+            "contradicted": self.contradicted(tested) if tested else [],
             "reason": learned.reason,
             "objective": spec.objective,
             "goal": "lower" if spec.minimize else "raise",
@@ -67,6 +72,14 @@ class Evidence:
             "step_tests": self.step_tests(tested, effects, every=not shown) if tested else [],
             "rows": len(self.data),
         }
+
+    def contradicted(self, tested: Tested) -> list[str]:
+        spec, columns = self.data.spec, tested.fitted.dynamics.signals.columns
+        return [
+            f"The spec says that {spec.label(spec.names[known.setpoint])} {'raises' if known.sign > 0 else 'lowers'} "
+            f"{spec.label(spec.names[columns[known.signal]])}, but the log shows the opposite. Check its tag and units."
+            for known in tested.contradicted
+        ]
 
     def interval(self, evaluation: Evaluation) -> results.Interval:
         low, estimate, high = (
@@ -161,7 +174,7 @@ class Evidence:
 
     def step_tests(self, tested: Tested, effects: list[results.Effect], every: bool) -> list[results.StepTest]:
         """Sized from how much an output differs between one stretch and the next, for no reason that is known."""
-        spec, hold = self.data.spec, max(tested.fitted.dynamics.window // 2, 8)
+        spec, profile, hold = self.data.spec, self.data.profile, max(tested.fitted.dynamics.window // 2, 8)
         output = next(place for place in range(len(spec.outputs)) if tested.fitted.signals_of(place))
         means = self.errors[: len(self.data) // hold * hold, output].reshape(-1, hold).mean(axis=1)
         noise = np.diff(means).std() * self.spread[output] / (abs(self.centre[output]) or self.spread[output])
@@ -170,12 +183,20 @@ class Evidence:
         return [
             results.StepTest(
                 setpoint=name,
-                size=min(max(spread, (action.max - action.min) / 20), (action.max - action.min) / 4),
+                size=_step_size(action, spread, holes),
                 hold=spell_duration(hold * spec.period),
                 steps=steps,
                 output=spec.outputs[output],
                 resolves_percent=100 * _TEST_ERRORS * noise / math.sqrt(steps),
             )
-            for (name, action), spread in zip(spec.actions.items(), self.data.profile.spread, strict=False)
+            for (name, action), spread, holes in zip(spec.actions.items(), profile.spread, profile.holes, strict=False)
             if every or name in unknown
         ]
+
+
+def _step_size(action: Action, spread: float, holes: list[tuple[float, float]]) -> float:
+    """A setpoint that has only some levels, such as a switch, goes from one to the next."""
+    size = min(max(spread, (action.max - action.min) / 20), (action.max - action.min) / 4)
+    if level := action.resolution or min((end - start for start, end in holes), default=0):
+        return level * max(round(size / level), 1)
+    return size

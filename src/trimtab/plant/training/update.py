@@ -9,7 +9,7 @@ from trimtab.plant.reports.updating import update_page
 from trimtab.plant.results import Updated
 from trimtab.plant.stored import PlantModel
 from trimtab.plant.training.comparison import compare
-from trimtab.plant.training.train import Run, read_log
+from trimtab.plant.training.train import TABLE_FILE, Run, read_log
 from trimtab.report.result import Output
 from trimtab.search.budget import Budget, check_seed
 
@@ -27,7 +27,7 @@ def update(
     budget, seed = Budget(time_limit), check_seed(seed)
     if out and Path(out).resolve() in (model_file(model).parent.resolve(), model_file(model).resolve().parent):
         raise InputError(f"{out}: this holds the old model, which is never changed. Choose another --out.")
-    old, output = PlantModel.load(model), Output(out, [MODEL_FILE])
+    old, output = PlantModel.load(model), Output(out, [MODEL_FILE, TABLE_FILE])
     run = Run.of(
         read_log(log, old.about.spec.with_options(settings), with_sources=False),
         old.about.asked_method,
@@ -36,5 +36,5 @@ def update(
         old,
     )
     result = Updated(**dict(run.result), comparison=compare(old, run.evidence, budget))
-    output.write(result, lambda: update_page(result, run.page(result)), {MODEL_FILE: run.model.to_bytes()})
+    output.write(result, lambda: update_page(result, run.page(result)), run.files())
     return result
