@@ -41,8 +41,11 @@ class RandomPlant:
         self.memory, self.drift, self.noise = rng.choice([10, 50, 300]), rng.uniform(0.3, 2), rng.uniform(0.2, 1)
         self.hold, self.watches = rng.uniform(15, 50), rng.choice(["", "heat", "cost"])
 
-    def run(self, seed, rows, advisor=None):
-        """The log, and each row's cost without its noise, its drift and the load's own part."""
+    def run(self, seed, rows, advisor=None, schedule=None):
+        """The log, and each row's cost without its noise, its drift and the load's own part.
+
+        A `schedule` gives the setpoints for each row, and NaN where the operators choose.
+        """
         noise, crew = np.random.default_rng([seed, 1]), np.random.default_rng([seed, 2])
         now, wanted, felt, pipe = np.zeros(2), np.zeros(2), np.zeros(2), deque([np.zeros(2)] * self.dead)
         slow, keep, log, costs = noise.normal(size=3), np.exp(-1 / np.array([60, self.memory, 100])), [], []
@@ -56,7 +59,8 @@ class RandomPlant:
                 if self.watches and crew.random() < 0.1:
                     off = (50 - log[-1]["heat"]) / 4 if self.watches == "heat" else (log[-1]["cost"] - 100) / 6
                     wanted[1] = np.clip(0.5 * now[1] + off + 0.6 * crew.normal(), -3, 3)
-            now = wanted.clip(now - 1, now + 1)
+            given = wanted if schedule is None or np.isnan(schedule[row]).any() else schedule[row]
+            now = given.clip(now - 1, now + 1)
             pipe.append(now)
             felt = felt + (pipe.popleft() - felt) / self.lag
             load, upset, fouling = slow = keep * slow + np.sqrt(1 - keep**2) * noise.normal(size=3)

@@ -52,6 +52,7 @@ def parts(shared):
             ),
             [*judged, "suite", "--method", "bcq", "--only", "ib"],
             *([*judged, part] for part in ("mpc", "changed")),
+            *([PLANT_PYTHON, "bench_questions.py", *judged[2:], part] for part in ("whatif", "experiment", "verify")),
             *([ours, "bench_coverage.py", kind] for kind in ("gain", "none")),
             [PLANT_PYTHON, "bench_plant_speed.py", "beside", RELEASE, shared / "plant/tep", *logs],
             *([ours, "bench_plant_speed.py", part] for part in ("year", "limits", "large")),

@@ -1,4 +1,5 @@
 import importlib.util
+import shutil
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,27 @@ def judge(shared):
         return module
 
     return imported
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def tab(browser):
+    """A browser's page. It fails on any script error, and on any request to another machine."""
+    opened, faults = browser.new_page(), []
+    opened.on("pageerror", lambda error: faults.append(error))
+    opened.on("request", lambda sent: sent.url.startswith(("http://127.0.0.1:", "file:")) or faults.append(sent.url))
+    yield opened
+    opened.close()
+    assert not faults
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 
+import polars as pl
 import pytest
 from typer.main import get_command
 from typer.testing import CliRunner
@@ -73,6 +74,7 @@ def inputs(hurried, read_page, tmp_path_factory):
     shutil.copy(files("trimtab.design") / "examples/servo.toml", folder)
     (folder / "airland9.txt").write_text(ORLIB)
     rows.write_csv(folder / "log.csv")
+    rows.with_columns(advice_on=pl.int_range(pl.len()) // 100 % 2).write_csv(folder / "trial.csv")
     rows[-64:].write_csv(folder / "recent.csv")
     plant.train(rows, folder / "plant.toml", folder / "model")
     shutil.copytree(folder / "model", folder / "trimtab-demo/plant")

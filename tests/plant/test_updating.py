@@ -5,9 +5,11 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from starlette.testclient import TestClient
 
 from trimtab import plant
 from trimtab.files.errors import InputError
+from trimtab.plant.live.service import service
 from trimtab.plant.logs.profile import Profile
 
 STORED = Path(__file__).with_name("stored")
@@ -23,6 +25,14 @@ def test_after_a_change_the_update_is_recommended_and_keeps_the_limit_again(kiln
     # Heat now reaches its limit at a feed of 5.75, where it was 6.5.
     assert plant.advise(tmp_path, recent).heading == pytest.approx({"air": 6, "feed": 5.75}, abs=0.3)
     assert (STORED / "model.safetensors").read_bytes() == before
+    with plant.Console(STORED, rehearsal=True) as console:
+        client = TestClient(
+            service(console, None, "secret"), "http://127.0.0.1:8000", headers={"authorization": "Bearer secret"}
+        )
+        old = console.submit(recent).advice.heading["feed"]
+        assert client.put("/model", content=(tmp_path / "model.safetensors").read_bytes()).is_success
+        assert client.get("/state").json()["advice"]["heading"]["feed"] == pytest.approx(5.75, abs=0.3)
+        assert client.get("/state").json()["advice"]["heading"]["feed"] != old
 
 
 def test_an_unchanged_plant_keeps_its_model(kiln):

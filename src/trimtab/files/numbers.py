@@ -14,6 +14,7 @@ _SPELLINGS = {
     ",": r"^[-+]?(([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d*)?|,\d+)([eE][-+]?\d+)?$",
 }
 _SWITCH_WORDS = {"true": "1", "false": "0", "on": "1", "off": "0", "yes": "1", "no": "0"}
+_FEW_ROWS = 1_000
 _UNIT = r"\d\s*([^\d\s.,)\-:/][^.,:]*)$"
 
 
@@ -43,6 +44,11 @@ class NumberReader:
     """The decimal marks that some cell so far has left no doubt about."""
 
     def read(self, columns: list[pl.Series], lines: pl.Series) -> dict[str, Numbers]:
+        if len(lines) <= _FEW_ROWS and columns and all(isinstance(column.dtype, pl.Float64) for column in columns):
+            table = pl.DataFrame(columns).to_numpy(writable=True).T  # advice reads a few rows of many columns, often
+            if np.isfinite(table).all():
+                none = np.zeros(len(lines), bool)
+                return {column.name: Numbers(own, none, Counter()) for column, own in zip(columns, table, strict=True)}
         text = [column for column in columns if not (column.dtype.is_numeric() or column.dtype == pl.Boolean)]
         values = {column.name: _cast(column) for column in columns}
         unusual = [column for column in text if values[column.name].null_count() > column.null_count()]

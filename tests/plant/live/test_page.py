@@ -2,38 +2,18 @@
 
 import asyncio
 import os
-import shutil
 import threading
 from contextlib import contextmanager, suppress
 
 import httpx2
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from trimtab import plant
 from trimtab.plant.boiler.control_room import BoilerServer, free_port
 from trimtab.plant.boiler.operation import SPEC_FILE, Shift, operate
 
 expect.set_options(timeout=40_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails on any script error, and on any request to another machine."""
-    opened, faults = browser.new_page(), []
-    opened.on("pageerror", lambda error: faults.append(error))
-    opened.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))
-    yield opened
-    opened.close()
-    assert not faults
 
 
 @pytest.fixture(scope="module")
@@ -60,55 +40,63 @@ def in_a_thread(boiler):
         thread.join()
 
 
-def test_advice_is_accepted_and_withdrawn_with_the_server_and_comes_back(running, page, boiler_model, write, tmp_path):
+def test_advice_is_accepted_and_withdrawn_with_the_server_and_comes_back(running, tab, boiler_model, write, tmp_path):
     boiler, record = BoilerServer(Shift(1), free_port(), row_seconds=0.25), tmp_path / "record.sqlite"
     nodes = "".join(f'{name} = "{node}"\n' for name, node in boiler.connection.nodes.items())
     settings = write("opcua.toml", f'url = "{boiler.connection.url}"\npoll = "30ms"\n[nodes]\n{nodes}')
-    with running("plant", "serve", boiler_model, "--opcua", settings, "--record", record) as (_, url):
-        page.goto(url)
-        expect(page.locator("#status")).to_contain_text("No connection")
+    with running("plant", "serve", boiler_model, "--opcua", settings, "--record", record, "--rehearsal") as (_, url):
+        tab.goto(url)
+        expect(tab.locator("#status")).to_contain_text("No connection")
         with in_a_thread(boiler):
-            expect(page.locator("#status")).to_contain_text("Advice: move")
-            expect(page.locator("#setpoints tr").first).to_contain_text("o2_setpoint4.3▼ 4.1")
-            page.click("#accept")
-            expect(page.locator("#responses")).to_contain_text("accepted o2_setpoint 4.1")
-        expect(page.locator("#status")).to_contain_text("Advice withdrawn")
-        expect(page.locator("#accept")).to_be_disabled()
-        assert page.locator(".move").count() == 0
+            expect(tab.locator("#status")).to_contain_text("Advice: move")
+            expect(tab.locator("#setpoints tr").first).to_contain_text("o2_setpoint4.3▼ 4.1")
+            tab.click("#accept")
+            expect(tab.locator("#responses")).to_contain_text("accepted o2_setpoint 4.1")
+        expect(tab.locator("#status")).to_contain_text("Advice withdrawn")
+        expect(tab.locator("#accept")).to_be_disabled()
+        assert tab.locator(".move").count() == 0
         with in_a_thread(boiler):
-            expect(page.locator("#status")).to_contain_text("Advice: move")
-            page.click("#dismiss")
-            expect(page.locator("#answered")).to_contain_text("Say why")
-            page.fill("#reason", "<i>Mill B</i> is out")
-            page.click("#dismiss")
-            expect(page.locator("#responses")).to_contain_text("dismissed (<i>Mill B</i> is out)")
-    expect(page.locator("#status")).to_contain_text("cannot reach the service")
+            expect(tab.locator("#status")).to_contain_text("Advice: move")
+            tab.click("#dismiss")
+            expect(tab.locator("#answered")).to_contain_text("Say why")
+            tab.fill("#reason", "<i>Mill B</i> is out")
+            tab.click("#dismiss")
+            expect(tab.locator("#responses")).to_contain_text("dismissed (<i>Mill B</i> is out)")
+    expect(tab.locator("#status")).to_contain_text("cannot reach the service")
     result = plant.review(record)
     assert (result.accepted, result.dismissed) == (1, {"<i>Mill B</i> is out": 1})
 
 
-def test_accepting_advice_in_the_demo_moves_the_boiler(running, page, boiler_model):
+def test_accepting_advice_in_the_demo_moves_the_boiler(running, tab, boiler_model):
     with running("demo", "plant", "--serve", "--out", boiler_model) as (_, url):
-        page.goto(url)
-        page.click("#accept")
-        expect(page.locator("#responses")).to_contain_text("accepted o2_setpoint")
-        accepted = page.locator("#responses").inner_text().split("o2_setpoint ")[1].split(",")[0]
-        expect(page.locator("#setpoints td").nth(1)).to_have_text(accepted)
+        tab.goto(url)
+        tab.click("#question summary")
+        tab.fill("#whatif-value", "3.6")
+        tab.click("#whatif button")
+        expect(tab.locator("#whatif-charts svg")).to_have_count(3)
+        while "accepted o2_setpoint" not in tab.locator("#responses").inner_text():  # advice may have just changed
+            tab.click("#accept")
+            tab.wait_for_timeout(800)
+        accepted = tab.locator("#responses").inner_text().split("o2_setpoint ")[1].split(",")[0]
+        expect(tab.locator("#setpoints td").nth(1)).to_have_text(accepted)
 
 
-def test_the_page_asks_for_the_token_and_swaps_models(running, page, model, variant, tmp_path):
+def test_the_page_asks_for_the_token_and_swaps_models(running, tab, model, variant, tmp_path):
     token = "a-token-for-this-test"
     arguments = "plant", "serve", model, "--record", tmp_path / "record.sqlite"
     with running(*arguments, env=os.environ | {"TRIMTAB_TOKEN": token}) as (_, url):
-        page.goto(url)
-        page.fill("#token", token)
-        page.click("#sign-in button")
-        expect(page.locator("#status")).to_contain_text("No rows have arrived")
-        first = page.locator("#model").inner_text()
-        page.click("#model")
-        page.set_input_files("#swap", variant(decimal=","))
-        expect(page.locator("#model")).not_to_have_text(first)
-        page.on("dialog", lambda dialog: dialog.accept())
-        page.click("#back")
-        expect(page.locator("#model")).to_have_text(first)
+        tab.goto(url)
+        tab.fill("#token", "not-the-token")
+        tab.click("#sign-in button")
+        expect(tab.locator("#refused")).to_have_text("That token is refused.")
+        tab.fill("#token", token)
+        tab.click("#sign-in button")
+        expect(tab.locator("#status")).to_contain_text("No rows have arrived")
+        first = tab.locator("#model").inner_text()
+        tab.click("#model")
+        tab.set_input_files("#swap", variant(decimal=","))
+        expect(tab.locator("#model")).not_to_have_text(first)
+        tab.on("dialog", lambda dialog: dialog.accept())
+        tab.click("#back")
+        expect(tab.locator("#model")).to_have_text(first)
         assert httpx2.get(f"{url}state").status_code == 401

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 _LONGEST_PATH, _PATH_POINTS = 2_000, 120
+_CURVATURE_ERROR = 1 / 3
+"""How an effect differs from its average is less well known than the average, as regularisation shrinks curvature."""
 _NOTABLE = 0.05
 """As a share of a column's standard deviation, a slow response that is worth waiting for in a chart."""
 
@@ -197,7 +199,22 @@ def _settled(outlook: Outlook, effects: Effects, both: np.ndarray) -> tuple[np.n
         np.outer([1, -1], np.linalg.norm((both[1] - both[0])[:, None] * effects.unseen, axis=0)),
     ]
     errors = [(model.outputs_of(inputs[1], signals[1] + each) - moved).std(axis=0) for each in draws]
-    return held, moved, np.linalg.norm([*errors, STRUCTURAL_ERROR * (moved - held)], axis=0)
+    departure = moved - held - _average_effect(model, both[1] - both[0], inputs.shape[1])
+    return (
+        held,
+        moved,
+        np.linalg.norm([*errors, STRUCTURAL_ERROR * (moved - held), _CURVATURE_ERROR * departure], axis=0),
+    )
+
+
+def _average_effect(model: PlantModel, move: np.ndarray, width: int) -> np.ndarray:
+    """What the same move does around the log's mean."""
+    inputs = np.zeros((2, width), np.float32)
+    inputs[:, : len(move)] = -move / 2, move / 2
+    signals = model.dynamics.terms(inputs) @ model.settled_gains + model.dynamics.settled_networks(inputs)[0].mean(
+        axis=0
+    )
+    return np.diff(model.outputs_of(inputs, signals - signals.mean(axis=0)), axis=0)[0]
 
 
 def _paths(outlook: Outlook, both: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -34,8 +34,8 @@ from trimtab.search.budget import Budget, check_seed
 _NORMAL = 1.96
 _LEAST_PRECISION, _SHARE_OF_NOISE = 0.5, 0.2
 """The default precision: this percentage of the objective or, if more, this share of its unexplained variation."""
-_FEWEST_STEPS, _FEWEST_ROWS = 52, 1_000
-"""Training holds out a quarter, which must itself show the effect."""
+_FEWEST_STEPS, _FEWEST_ROWS, _HELD_OUT = 52, 2_400, 0.25
+"""Training holds out a quarter, which must itself show the effect, in enough stretches to give an interval."""
 _FEWEST_PAIRS, _TRIAL_RESPONSES = 6, 6
 _MOST_ROWS = 200_000
 
@@ -105,7 +105,7 @@ def experiment(
     tested = tested_model(
         data, Outputs(data.spec, data.profile, usable.log.formulas), METHODS["response"], rng, Budget()
     )
-    problem, noise = tested.corrected, _Noise.of(tested.corrected)
+    problem, noise = tested.corrected, _Noise.of(tested.corrected, np.flatnonzero(tested.unproved))
     wanted, rates, left = precision or noise.usual_precision, list[float](), list[str]()
     if trial:
         names, hold = (
@@ -120,7 +120,7 @@ def experiment(
     else:
         test, rates = StepTest.safe(problem, _to_test(tested, setpoints), rng)
         names, hold = list(data.spec.actions), test.hold
-        size = 2 * noise.between(hold) / math.sqrt(2 * LEVELS.var())
+        size = 2 * noise.between(hold) / math.sqrt(2 * LEVELS.var() * _HELD_OUT)
         periods = _count(size, wanted, max(_FEWEST_STEPS, math.ceil(_FEWEST_ROWS / hold)), hold)
         values = test.rows(periods, usable.log.values[usable.log.newest_complete_rows()[-1], : len(names)], rng)
         values[:, problem.feeding_stores] = np.nan
@@ -195,10 +195,13 @@ class _Noise:
     errors: np.ndarray
 
     @staticmethod
-    def of(problem: ControlProblem) -> "_Noise":
+    def of(problem: ControlProblem, unproved: np.ndarray) -> "_Noise":
+        """What an `unproved` setpoint seems to explain may be an unlogged cause that operators reacted to."""
+        inputs = problem.inputs.copy()
+        inputs[:, unproved] = 0
         spec, profile = problem.data.spec, problem.data.profile
         output = next(place for place in range(len(spec.outputs)) if problem.signals_of(place))
-        predicted = problem.outputs_of(problem.inputs, problem.dynamics.response(problem.inputs))
+        predicted = problem.outputs_of(problem.inputs, problem.dynamics.response(inputs))
         centre, spread = profile.centre[place := spec.output_places[output]], profile.spread[place]
         size = np.abs(centre + spread * problem.logged_outputs[:, output]).mean()
         return _Noise(output, 100 * spread * (problem.logged_outputs - predicted)[:, output] / size)

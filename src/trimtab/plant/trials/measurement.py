@@ -13,10 +13,14 @@ from trimtab.plant.models.filters import first_order_lag
 from trimtab.plant.models.regression import least_squares
 
 FEWEST_PERIODS = 4
+_FEWEST_DAYS = 7
+"""In a shorter trial, a daily pattern cannot be told from drift, and fitting one would narrow the interval falsely."""
 _LAGS = (0, 1, 2, 4, 8, 16, 32)
 _TIME_CONSTANTS = 2.0 ** np.arange(-1, 9, 0.5)
 _DRIFTS = (0, *10.0 ** np.arange(-3, 3.5, 0.5))
 """Variances of the drift from one period to the next, as shares of that of a period's own noise."""
+_SURELY_BETTER = 6.63
+"""Chi-squared at 1%. A longer time constant could otherwise be chosen because it follows the drift."""
 _LEAST_WASHOUT, _MOST_WASHOUT = 0.15, 0.6
 """The share of each period, from its start, that is left out."""
 
@@ -43,11 +47,13 @@ def period_of(on: np.ndarray) -> np.ndarray:
     return np.cumsum(np.diff(on.astype(int), prepend=int(on[0])) != 0)
 
 
-def measure(objective: np.ndarray, on: np.ndarray, disturbances: np.ndarray, daily: np.ndarray) -> Measurement:
+def measure(
+    objective: np.ndarray, on: np.ndarray, disturbances: np.ndarray, daily: np.ndarray, days: float
+) -> Measurement:
     """`disturbances` and `daily` are (rows, columns). There must be at least `FEWEST_PERIODS` periods."""
     period, every = period_of(on), np.ones(len(on), bool)
     lengths = np.bincount(period)
-    covariates = _covariates(disturbances, daily)
+    covariates = _covariates(disturbances, daily if days >= _FEWEST_DAYS else daily[:, :0])
     time_constant, explained = _carry_over(objective, on, covariates, float(np.median(lengths)))
     age = np.arange(len(on)) - (np.cumsum(lengths) - lengths)[period]
     usual = np.median(lengths)
@@ -64,7 +70,7 @@ def measure(objective: np.ndarray, on: np.ndarray, disturbances: np.ndarray, dai
         design.append(means(explained))
     adjusted = means(objective - explained)
     effect, half_width = _with_drift(adjusted, np.transpose(design), counts / counts.mean())
-    known = np.r_[covariates, every[None]]
+    known = np.r_[covariates, daily.T, every[None]]
     left = on - (least_squares(known, on[None].astype(float), every) @ known)[0]
     return Measurement(
         effect,
@@ -108,7 +114,7 @@ def _carry_over(
         outcome, *shapes = (filtered[: 1 + count] - weights @ known)[:, scored]
         sizes = np.array([outcome @ shape / (shape @ shape + 1e-12) for shape in shapes])
         errors = np.array([((outcome - size * shape) ** 2).sum() for size, shape in zip(sizes, shapes, strict=True)])
-        best = int(np.argmax(errors <= errors.min() * (1 + 1 / len(outcome))))
+        best = int(np.argmax(errors <= errors.min() * (1 + _SURELY_BETTER / len(outcome))))
         explained = (weights[0] - sizes[best] * weights[1 + best]) @ columns[1 + count :]
         left = centred - explained - sizes[best] * columns[1 + best]
         filtered = whitened(columns, autoregression_of(left - left.mean(), scored)[0])
@@ -137,4 +143,5 @@ def _with_drift(means: np.ndarray, design: np.ndarray, sizes: np.ndarray) -> tup
     shares = np.exp((deviances.min() - deviances) / 2)
     effect = np.average(effects, weights=shares)
     error = np.sqrt(np.average(variances + (effects - effect) ** 2, weights=shares))
-    return float(effect), float(stdtrit(freedom, 0.975) * error)
+    # The weights rest on an estimated variance ratio, which adds to the error (Kackar and Harville 1984).
+    return float(effect), float(stdtrit(freedom, 0.975) * error * np.sqrt(1 + 4 / freedom))

@@ -93,7 +93,7 @@ def verify(
     if periods >= FEWEST_PERIODS:
         days = len(kept) * settings.period.total_seconds() / 86_400
         daily = harmonics(rows.time_of_day(kept), 3 if days > 2 and rows.dated else 0)
-        found = measure(objective, on, np.reshape(list(disturbances.values()), (-1, len(kept))).T, daily)
+        found = measure(objective, on, np.reshape(list(disturbances.values()), (-1, len(kept))).T, daily, days)
         change = -settings.sign * found.effect + found.half_width * np.array([-1, 0, 1])
         gain = 100 * change / (np.abs(objective[~on]).mean() or 1)
         if found.confounding > _MOST_CONFOUNDING and not obstacles:
