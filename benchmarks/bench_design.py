@@ -19,10 +19,10 @@ import cma
 import numpy as np
 from scipy.optimize import differential_evolution
 
-from trimtab.design.evaluation import Evaluator
-from trimtab.design.searches import search
-from trimtab.design.simulation import Simulation
-from trimtab.design.source import read_source
+from trimtab.design.problem.source import read_source
+from trimtab.design.search.evaluation import Evaluator
+from trimtab.design.search.methods import search
+from trimtab.design.simulation.simulation import Simulation
 from trimtab.search.budget import Budget
 
 BEST = {

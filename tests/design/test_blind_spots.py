@@ -10,7 +10,7 @@ import pytest
 from scipy.integrate import quad
 
 from trimtab import design
-from trimtab.design.samples import interpolant
+from trimtab.design.simulation.samples import interpolant
 
 # A cart speeds up from rest, so s = t**2. What it picks up over a short stretch is 1/k of the integral of `input`.
 CART = """

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from trimtab import design
-from trimtab.design.fmu import Fmu
-from trimtab.design.solvers import SimulationError
-from trimtab.design.source import read_source
+from trimtab.design.problem.source import read_source
+from trimtab.design.simulation.fmu import Fmu
+from trimtab.design.simulation.solvers import SimulationError
 from trimtab.files.errors import InputError, NoAnswerError
 from trimtab.search import cores
 

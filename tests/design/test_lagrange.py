@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from trimtab import design
-from trimtab.design.simulation import Simulation
-from trimtab.design.source import read_source
+from trimtab.design.problem.source import read_source
+from trimtab.design.simulation.simulation import Simulation
 from trimtab.files.errors import InputError
 
 

@@ -9,10 +9,10 @@ from typer.testing import CliRunner
 
 from trimtab import design
 from trimtab.cli import app
-from trimtab.design.evaluation import Evaluator, Outcome
-from trimtab.design.simulation import Simulation
-from trimtab.design.source import read_source
-from trimtab.design.verification import best_verified
+from trimtab.design.checks.verification import best_verified
+from trimtab.design.problem.source import read_source
+from trimtab.design.search.evaluation import Evaluator, Outcome
+from trimtab.design.simulation.simulation import Simulation
 from trimtab.search.budget import Budget
 
 # x = sin(w t)/w with w = sqrt(k/m). Its peak force is k/w, and a stroke of 0.5 needs w >= 2.

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trimtab.design.problem import Problem
-from trimtab.design.scope import Scope
+from trimtab.design.problem.definition import Problem
+from trimtab.design.problem.scope import Scope
 from trimtab.files.errors import InputError
 from trimtab.files.format import TableFormat
 from trimtab.files.numbers import NumberReader

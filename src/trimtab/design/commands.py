@@ -6,17 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from trimtab.design import report
-from trimtab.design.cluster import workers_at
-from trimtab.design.evaluation import Evaluator
-from trimtab.design.journal import Journal
+from trimtab.design.checks.robustness import influences, robustness
+from trimtab.design.checks.tightening import tightened
+from trimtab.design.checks.verification import Verified, best_verified
+from trimtab.design.problem.source import read_source
 from trimtab.design.results import Compared, Contender, Optimized, Simulated
-from trimtab.design.robustness import influences, robustness
-from trimtab.design.searches import METHODS, search
-from trimtab.design.simulation import Simulation
-from trimtab.design.solvers import SimulationError
-from trimtab.design.source import read_source
-from trimtab.design.tightening import tightened
-from trimtab.design.verification import Verified, best_verified
+from trimtab.design.search.cluster import workers_at
+from trimtab.design.search.evaluation import Evaluator
+from trimtab.design.search.journal import Journal
+from trimtab.design.search.methods import METHODS, search
+from trimtab.design.simulation.simulation import Simulation
+from trimtab.design.simulation.solvers import SimulationError
 from trimtab.files.errors import InputError, NoAnswerError, choose
 from trimtab.files.output import csv_bytes
 from trimtab.report.result import Output

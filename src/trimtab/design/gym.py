@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from trimtab.design.environment import WORST_STATE, DesignEnvironment
-from trimtab.design.evaluation import Evaluator
-from trimtab.design.simulation import Simulation
-from trimtab.design.source import read_source
+from trimtab.design.problem.source import read_source
+from trimtab.design.search.environment import WORST_STATE, DesignEnvironment
+from trimtab.design.search.evaluation import Evaluator
+from trimtab.design.simulation.simulation import Simulation
 from trimtab.files.errors import needs_extra
 from trimtab.search.budget import Budget
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from trimtab.design.evaluation import Evaluator
-from trimtab.design.problem import Problem
+from trimtab.design.checks.verification import Verified
+from trimtab.design.problem.definition import Problem
+from trimtab.design.problem.stability import MARGINS
 from trimtab.design.results import Compared, Optimized, Simulated
-from trimtab.design.simulation import Run, Simulation
-from trimtab.design.stability import MARGINS
-from trimtab.design.verification import Verified
+from trimtab.design.search.evaluation import Evaluator
+from trimtab.design.simulation.simulation import Run, Simulation
 from trimtab.files.settings import Bounds
 from trimtab.report.charts import BASELINE, COLOURS, LOG_AXIS, Chart, Trace, bars, line, training_curves
 from trimtab.report.page import Grid, Page, Section, shown

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from trimtab.design.evaluation import Evaluator, Outcome, best_of
+from trimtab.design.search.evaluation import Evaluator, Outcome, best_of
 
 _BACK_OFF = 1e-5
 """How far inside a limit refinement aims, as a share of it, so that the verifying run agrees that it is kept."""

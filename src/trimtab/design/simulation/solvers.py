@@ -14,10 +14,10 @@ from itertools import pairwise
 import casadi as ca
 import numpy as np
 
-from trimtab.design.arrays import bound, call
-from trimtab.design.building import BUILDING
-from trimtab.design.equations import Equations
-from trimtab.design.timeline import COARSE_STEPS, Grid
+from trimtab.design.problem.arrays import bound, call
+from trimtab.design.problem.building import BUILDING
+from trimtab.design.problem.equations import Equations
+from trimtab.design.simulation.timeline import COARSE_STEPS, Grid
 
 _STEPS_PER_POINT = 5_000
 _STEPS_PER_PANEL, _MOST_ADDED_PANELS = 16, 20_000

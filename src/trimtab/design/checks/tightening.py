@@ -4,11 +4,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from trimtab.design.evaluation import Evaluator, Outcome, SpentError
-from trimtab.design.refinement import refine
-from trimtab.design.simulation import Simulation, joined
-from trimtab.design.solvers import SimulationError
-from trimtab.design.verification import AGREEMENT, Verified, best_verified, costs_agree
+from trimtab.design.checks.verification import AGREEMENT, Verified, best_verified, costs_agree
+from trimtab.design.search.evaluation import Evaluator, Outcome, SpentError
+from trimtab.design.search.refinement import refine
+from trimtab.design.simulation.simulation import Simulation, joined
+from trimtab.design.simulation.solvers import SimulationError
 from trimtab.files.errors import NoAnswerError
 from trimtab.search.budget import log
 

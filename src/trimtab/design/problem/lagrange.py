@@ -3,8 +3,8 @@
 import casadi as ca
 import numpy as np
 
-from trimtab.design.problem import Problem
-from trimtab.design.scope import Scope
+from trimtab.design.problem.definition import Problem
+from trimtab.design.problem.scope import Scope
 from trimtab.files.errors import InputError
 
 

@@ -3,8 +3,8 @@
 import jax
 import numpy as np
 
-from trimtab.design.environment import DesignEnvironment
-from trimtab.design.evaluation import Evaluator
+from trimtab.design.search.environment import DesignEnvironment
+from trimtab.design.search.evaluation import Evaluator
 from trimtab.learn.ddpg import DDPG, DDPGSettings
 from trimtab.learn.networks import MLP
 from trimtab.learn.replay import Replay, Transitions

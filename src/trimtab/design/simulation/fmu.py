@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from trimtab.design.problem import Problem
-from trimtab.design.solvers import SimulationError
+from trimtab.design.problem.definition import Problem
+from trimtab.design.simulation.solvers import SimulationError
 from trimtab.files import expressions as ex
 from trimtab.files.errors import InputError, needs_extra, refuse, suggest
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import casadi as ca
 import numpy as np
 
-from trimtab.design.lagrange import accelerations
-from trimtab.design.problem import Problem
-from trimtab.design.scope import Scope
-from trimtab.design.stability import MARGINS
+from trimtab.design.problem.definition import Problem
+from trimtab.design.problem.lagrange import accelerations
+from trimtab.design.problem.scope import Scope
+from trimtab.design.problem.stability import MARGINS
 from trimtab.files.errors import InputError
 
 

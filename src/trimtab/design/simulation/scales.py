@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trimtab.design.arrays import call
-from trimtab.design.building import BUILDING
-from trimtab.design.equations import Equations
-from trimtab.design.solvers import Cvodes, SimulationError
+from trimtab.design.problem.arrays import call
+from trimtab.design.problem.building import BUILDING
+from trimtab.design.problem.equations import Equations
+from trimtab.design.simulation.solvers import Cvodes, SimulationError
 
 _LINEARISED_POINTS = 4
 

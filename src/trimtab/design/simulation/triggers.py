@@ -6,10 +6,10 @@ stopped at them, which may change the response, so the two alternate until they 
 
 import numpy as np
 
-from trimtab.design.arrays import over_time
-from trimtab.design.equations import Equations
-from trimtab.design.samples import interpolant
-from trimtab.design.timeline import COARSE_STEPS, Grid, bends_of, sample_times, switching_times
+from trimtab.design.problem.arrays import over_time
+from trimtab.design.problem.equations import Equations
+from trimtab.design.simulation.samples import interpolant
+from trimtab.design.simulation.timeline import COARSE_STEPS, Grid, bends_of, sample_times, switching_times
 
 _MOST_SWITCHINGS = 1_000
 """More than this come from a rough table or from chatter, which keep the solver's steps short by themselves."""

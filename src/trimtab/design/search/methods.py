@@ -5,10 +5,10 @@ from math import isclose
 
 import numpy as np
 
-from trimtab.design.cluster import answer
-from trimtab.design.evaluation import Evaluator, Outcome, SpentError, ranked
-from trimtab.design.multistart import multistart
-from trimtab.design.simulation import Simulation
+from trimtab.design.search.cluster import answer
+from trimtab.design.search.evaluation import Evaluator, Outcome, SpentError, ranked
+from trimtab.design.search.multistart import multistart
+from trimtab.design.simulation.simulation import Simulation
 from trimtab.search.budget import log
 from trimtab.search.cmaes import cma_es
 from trimtab.search.swarm import particle_swarm
@@ -70,7 +70,7 @@ def _search(method: str, evaluator: Evaluator, rng: np.random.Generator) -> list
             positions = np.r_[[start], rng.random((min(_PARTICLES, simulations) - 1, len(start)))]
             particle_swarm(evaluator.scores, positions, simulations // len(positions), rng, evaluator.budget)
         else:
-            from trimtab.design.ddpg_search import ddpg_search
+            from trimtab.design.search.ddpg import ddpg_search
 
             ddpg_search(evaluator, simulations, rng, history)
     return history

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from trimtab.design.simulation import Simulation, joined
-from trimtab.design.solvers import SimulationError
-from trimtab.design.source import Source
+from trimtab.design.problem.source import Source
+from trimtab.design.simulation.simulation import Simulation, joined
+from trimtab.design.simulation.solvers import SimulationError
 from trimtab.files.errors import InputError, needs_extra
 from trimtab.search import cores
 from trimtab.search.budget import log

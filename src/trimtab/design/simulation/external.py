@@ -16,12 +16,12 @@ from typing import Any
 
 import numpy as np
 
-from trimtab.design.fmu import Fmu
-from trimtab.design.problem import Problem
-from trimtab.design.samples import interpolant
-from trimtab.design.solvers import NOT_FINITE, SimulationError
-from trimtab.design.source import Source
-from trimtab.design.timeline import Grid
+from trimtab.design.problem.definition import Problem
+from trimtab.design.problem.source import Source
+from trimtab.design.simulation.fmu import Fmu
+from trimtab.design.simulation.samples import interpolant
+from trimtab.design.simulation.solvers import NOT_FINITE, SimulationError
+from trimtab.design.simulation.timeline import Grid
 from trimtab.files.errors import InputError, refuse, suggest
 
 _FMU_POINTS = 2_000

@@ -7,17 +7,17 @@ from typing import Protocol
 import casadi as ca
 import numpy as np
 
-from trimtab.design.arrays import call, over_time
-from trimtab.design.building import BUILDING
-from trimtab.design.equations import Reduction, build_equations
-from trimtab.design.external import External
-from trimtab.design.measures import Measured, integral, measure, size_of
-from trimtab.design.scales import Scales
-from trimtab.design.solvers import NOT_FINITE, Cvodes, Lsoda, SimulationError
-from trimtab.design.source import Source
-from trimtab.design.stability import margin
-from trimtab.design.timeline import Grid, find_stops, with_stops
-from trimtab.design.triggers import short_events, stops_inside
+from trimtab.design.problem.arrays import call, over_time
+from trimtab.design.problem.building import BUILDING
+from trimtab.design.problem.equations import Reduction, build_equations
+from trimtab.design.problem.measures import Measured, integral, measure, size_of
+from trimtab.design.problem.source import Source
+from trimtab.design.problem.stability import margin
+from trimtab.design.simulation.external import External
+from trimtab.design.simulation.scales import Scales
+from trimtab.design.simulation.solvers import NOT_FINITE, Cvodes, Lsoda, SimulationError
+from trimtab.design.simulation.timeline import Grid, find_stops, with_stops
+from trimtab.design.simulation.triggers import short_events, stops_inside
 
 _MOST_PANELS = 2**15
 _MOST_TRIGGER_ROUNDS = 40

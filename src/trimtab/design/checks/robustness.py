@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from trimtab.design.evaluation import Evaluator, Outcome
 from trimtab.design.results import Influence, Robustness
+from trimtab.design.search.evaluation import Evaluator, Outcome
 from trimtab.search.sampling import latin_hypercube
 
 _PROBE = 0.05

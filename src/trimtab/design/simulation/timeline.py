@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from trimtab.design.arrays import over_time
-from trimtab.design.equations import Equations
+from trimtab.design.problem.arrays import over_time
+from trimtab.design.problem.equations import Equations
 
 COARSE_STEPS = 100
 """No solver step is longer than the duration over this."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trimtab.design.evaluation import Evaluator
+from trimtab.design.search.evaluation import Evaluator
 
 LIMIT_PENALTY = 2.0
 WORST_REWARD = -3.0

@@ -7,7 +7,7 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
-from trimtab.design.building import BUILDING
+from trimtab.design.problem.building import BUILDING
 
 
 def bound(function: ca.Function, inputs: Sequence[np.ndarray], output: np.ndarray) -> Callable[[], None]:

@@ -9,8 +9,8 @@ from typing import Any
 import casadi as ca
 import numpy as np
 
-from trimtab.design.measures import WINDOWED
-from trimtab.design.stability import MARGINS, pade
+from trimtab.design.problem.measures import WINDOWED
+from trimtab.design.problem.stability import MARGINS, pade
 from trimtab.files import expressions as ex
 from trimtab.files.errors import InputError, suggest
 

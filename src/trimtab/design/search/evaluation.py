@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from trimtab.design.cluster import Question, Workers, local_workers
-from trimtab.design.journal import Journal
-from trimtab.design.simulation import Simulation
+from trimtab.design.search.cluster import Question, Workers, local_workers
+from trimtab.design.search.journal import Journal
+from trimtab.design.simulation.simulation import Simulation
 from trimtab.search.budget import Budget
 
 SLACK = 1e-6

@@ -6,8 +6,8 @@ from math import prod
 
 import numpy as np
 
-from trimtab.design.evaluation import Evaluator, Outcome, ranked
-from trimtab.design.refinement import leap, refine
+from trimtab.design.search.evaluation import Evaluator, Outcome, ranked
+from trimtab.design.search.refinement import leap, refine
 from trimtab.search.sampling import latin_hypercube
 from trimtab.search.swarm import particle_swarm
 

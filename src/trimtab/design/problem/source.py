@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from trimtab.design.problem import Input, Problem
+from trimtab.design.problem.definition import Input, Problem
 from trimtab.files import limits
 from trimtab.files.errors import InputError, suggest
 from trimtab.files.settings import check_settings, read_settings

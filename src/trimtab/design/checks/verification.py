@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from trimtab.design.evaluation import Evaluator, Outcome, ranked
 from trimtab.design.results import LimitValue
-from trimtab.design.simulation import Run, Simulation, joined
-from trimtab.design.solvers import SimulationError
+from trimtab.design.search.evaluation import Evaluator, Outcome, ranked
+from trimtab.design.simulation.simulation import Run, Simulation, joined
+from trimtab.design.simulation.solvers import SimulationError
 from trimtab.files.errors import NoAnswerError
 
 AGREEMENT = 5e-4

@@ -1,0 +1,1 @@
+"""What is done to a design once it is found."""

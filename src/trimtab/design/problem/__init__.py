@@ -1,0 +1,1 @@
+"""A problem as it is written, and as numerical functions."""

@@ -1,0 +1,1 @@
+"""The searches, and the evaluator that they all call."""

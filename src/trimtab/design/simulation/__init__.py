@@ -1,0 +1,1 @@
+"""From one design to its response, objective and limits."""
