@@ -84,10 +84,11 @@ def test_the_worst_condition_sets_the_design(write, tmp_path):
 
 
 @pytest.mark.parametrize("tolerance", ['k = "10%"', "m = 0.1"])
-def test_a_design_on_its_limit_breaks_it_in_half_of_the_tolerance(write, tmp_path, tolerance):
-    found = design.optimize(write("p.toml", f"{SPRING}[tolerances]\n{tolerance}"), tmp_path / "out").robustness
-    assert found.keep_limits_percent == pytest.approx(50, abs=1)
-    assert (found.best_objective, found.worst_objective) == pytest.approx((3.6**0.5, 4.4**0.5), rel=2e-3)
+def test_a_design_keeps_its_limit_across_the_tolerance(write, tmp_path, tolerance):
+    result = design.optimize(write("p.toml", f"{SPRING}[tolerances]\n{tolerance}"), tmp_path / "out")
+    # The stroke needs k/m of 4 or more at one end of the tolerance, and the acceleration is highest at the other.
+    assert result.objective == pytest.approx(2 * (1.1 / 0.9) ** 0.5, rel=1e-4)
+    assert result.robustness.keep_limits_percent == 100
     assert "of 100 samples keep every limit" in (tmp_path / "out/report.html").read_text("utf-8")
 
 

@@ -31,11 +31,12 @@ ONLY_PARSED = {"demo", "serve", "--scheduler"}
 OTHER_PROGRAMS = {"curl", "dask", "export", "pip", "pytest", "sqlite3"}
 LOADERS = {
     "actions": lambda path: read_settings(path, Spec),
-    "duration": design.simulate,
+    "states": lambda path: (design.fit if "[measured]" in path.read_text("utf-8") else design.simulate)(path),
+    "variables": design.simulate,
     "cost_per_minute": lambda path: read_airport(path, None),
     "nodes": lambda path: read_settings(path, Connection),
 }
-"""Each kind of TOML file, by a key that only it has."""
+"""Each kind of TOML file, by the first of these keys that it has."""
 ORLIB = "3 0\n0 10 20 90 1 2 999 8 8\n0 10 22 90 1 3 8 999 8\n0 10 25 90 2 2 8 8 999\n"
 
 
@@ -119,9 +120,9 @@ def run_line(line):
 
 
 def load_toml(path):
-    kinds = LOADERS.keys() & tomllib.loads(path.read_text("utf-8"))
+    kinds = [key for key in LOADERS if key in tomllib.loads(path.read_text("utf-8"))]
     assert kinds, "this is no whole file, so name the one that it amends"
-    LOADERS[kinds.pop()](path)
+    LOADERS[kinds[0]](path)
 
 
 def inline(value):

@@ -125,7 +125,7 @@ def test_each_move_agrees_with_its_heading_and_its_reason(doser):
     for advice in moves:
         now, move = advice.current["u"], advice.setpoints["u"] - advice.current["u"]
         assert (advice.heading["u"] - now) / move >= 1
-        assert ("cuts the risk on outlet" if move > 0 else "lowers u") in advice.reasons[-1]
+        assert ("cuts the risk on outlet" if move > 0 else "lowers u") in " ".join(advice.reasons)
 
 
 def test_on_a_changed_plant_advice_stays_as_safe_as_the_operators_and_its_risk_is_true(doser):

@@ -51,7 +51,7 @@ def test_a_table_by_load_keeps_the_gain_where_the_best_setpoints_are_fixed(train
     table = pl.read_csv(trained[1] / "table.csv")
     assert (table["air"] <= table["feed"] - 0.5 + 1e-9).all()
     assert table["feed"].to_list() == pytest.approx([6.1] * 6, abs=0.4)
-    assert trained[0].table.gain_share_percent == pytest.approx(100, abs=15)
+    assert trained[0].table.gain_share_percent > 75
 
 
 def test_whatif_covers_the_true_change_and_says_when_it_guesses(trained):

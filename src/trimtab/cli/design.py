@@ -9,15 +9,17 @@ from trimtab.cli.common import Json, Out, Seed, TimeLimit, assigned, run
 
 app = typer.Typer()
 Problem = Annotated[Path, typer.Argument(help="The problem file, in TOML.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Replace a constant, or a variable's start.")
+]
+Simulations = Annotated[int | None, typer.Option(help="The most runs of the model, with those for checks.")]
 
 
 @app.command()
 def simulate(
     problem: Problem,
     out: Out,
-    assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Replace a variable or constant.")
-    ] = None,
+    assignments: Assignments = None,
     json: Json = False,
 ) -> None:
     """Simulate one design."""
@@ -31,9 +33,8 @@ def optimize(
     problem: Problem,
     out: Out,
     method: Annotated[str, typer.Option(help="auto, ddpg, pso or cmaes.")] = "auto",
-    simulations: Annotated[
-        int | None, typer.Option(help="The most to run: by default 5,000 for auto, or else 2,000.")
-    ] = None,
+    simulations: Simulations = None,
+    assignments: Assignments = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Simulate on this Dask cluster.")] = None,
     seed: Seed = 0,
     time_limit: TimeLimit = None,
@@ -44,7 +45,36 @@ def optimize(
 
     run(
         lambda: design.optimize(
-            problem, out, method=method, simulations=simulations, scheduler=scheduler, seed=seed, time_limit=time_limit
+            problem,
+            out,
+            method=method,
+            simulations=simulations,
+            scheduler=scheduler,
+            seed=seed,
+            time_limit=time_limit,
+            values=assigned(assignments or []),
+        ),
+        json,
+        out,
+    )
+
+
+@app.command()
+def fit(
+    problem: Problem,
+    out: Out,
+    simulations: Simulations = None,
+    assignments: Assignments = None,
+    seed: Seed = 0,
+    time_limit: TimeLimit = None,
+    json: Json = False,
+) -> None:
+    """Find the parameters with which the model matches measurements."""
+    from trimtab import design
+
+    run(
+        lambda: design.fit(
+            problem, out, simulations=simulations, values=assigned(assignments or []), seed=seed, time_limit=time_limit
         ),
         json,
         out,

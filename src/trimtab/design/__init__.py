@@ -2,6 +2,8 @@
 
 from trimtab.design.commands import compare, optimize, simulate
 from trimtab.design.demo import demo
-from trimtab.design.results import Compared, Optimized, Simulated
+from trimtab.design.fitting import fit
+from trimtab.design.problem.definition import Problem
+from trimtab.design.results import Compared, Fitted, Optimized, Simulated
 
-__all__ = ["Compared", "Optimized", "Simulated", "compare", "demo", "optimize", "simulate"]
+__all__ = ["Compared", "Fitted", "Optimized", "Problem", "Simulated", "compare", "demo", "fit", "optimize", "simulate"]

@@ -1,11 +1,15 @@
 """What the design commands return."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from trimtab.files.errors import InputError, suggest
 from trimtab.report.page import shown
 from trimtab.report.result import Result
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 class LimitValue(BaseModel):
@@ -19,8 +23,9 @@ class LimitValue(BaseModel):
 class Influence(BaseModel):
     """What moving one variable by a twentieth of its range, or to its next choice, does."""
 
-    objective_percent: float
-    breaks_a_limit: bool
+    objective_percent: float | None
+    """This and the next are None if the cap on simulations left no room to find out."""
+    breaks_a_limit: bool | None
     on_bound: Literal["min", "max"] | None
 
 
@@ -45,7 +50,27 @@ class Robustness(BaseModel):
         )
 
 
-class Simulated(Result):
+class FrontPoint(BaseModel):
+    """A design that no other beats in every objective."""
+
+    design: dict[str, float]
+    objectives: list[float]
+    knee: bool
+
+
+class _WithTables(Result):
+    tables: dict[str, dict[str, list[Any]]] = Field({}, exclude=True, repr=False)
+
+    def frame(self, name: str) -> "pl.DataFrame":
+        """One of the result's tables."""
+        import polars as pl
+
+        if name not in self.tables:
+            raise InputError(f"This result has no table {name!r}. {suggest(name, self.tables)}")
+        return pl.DataFrame(self.tables[name])
+
+
+class Simulated(_WithTables):
     """One design's verified objective and limits."""
 
     status: Literal["feasible", "infeasible"]
@@ -81,6 +106,11 @@ class Optimized(Simulated):
     method: str
     start_objective: float | None
     """None if the start design cannot be simulated."""
+    start_feasible: bool
+    worst_case: bool
+    """Whether the objective and the limits are the worst across tolerances."""
+    front: list[FrontPoint]
+    """With several objectives. `design` is then the knee, and `objective` its first."""
     failures: dict[str, int]
     """How many simulations failed, by reason."""
     variables: dict[str, Influence]
@@ -94,10 +124,21 @@ class Optimized(Simulated):
     def headline(self) -> str:
         if not self.succeeded:
             return f"No design was found that keeps the limits. In the nearest, {self._limits_kept()}."
+        if self.front:
+            knee = " and ".join(shown(value) for point in self.front if point.knee for value in point.objectives)
+            return f"The front has {len(self.front)} designs. Its knee has {knee}, and {self._limits_kept()}."
         if (start := self.start_objective) is None:
             return f"The start design cannot be simulated. {super().headline()}"
         change = f" ({self.objective / start - 1:+.1%})" if start > 0 else ""
-        return f"The objective goes from {shown(start)} to {shown(self.objective)}{change}, and {self._limits_kept()}."
+        found = f"objective goes from {shown(start)} to {shown(self.objective)}{change}, and {self._limits_kept()}"
+        found = f"At worst across the tolerances, the {found}." if self.worst_case else f"The {found}."
+        if self.robustness and (broken := 100 - self.robustness.keep_limits_percent):
+            found = f"The design breaks a limit in {broken:.0f}% of the tolerance samples. {found}"
+        return (
+            found
+            if self.start_feasible
+            else f"The start design breaks a limit, so its objective could not be had. {found}"
+        )
 
     def _details(self) -> list[str]:
         failed = [f"  {count:,} failed because {reason}" for reason, count in self.failures.items()]
@@ -107,6 +148,46 @@ class Optimized(Simulated):
             *failed,
             *([str(self.robustness)] if self.robustness else []),
         ]
+
+
+class Fitted(_WithTables):
+    """The parameters with which the model matches the measurements best."""
+
+    design: dict[str, float]
+    standard_errors: dict[str, float | None]
+    """None for a parameter that the measurements do not determine."""
+    indistinguishable: list[list[str]]
+    """Parameters that can stand in for each other. One that is alone has no measurable effect."""
+    on_bound: list[str]
+    residual_rms: dict[str, float]
+    residual_correlation: float
+    """Between neighbouring residuals, or 0 if chance explains it. The standard errors allow for it."""
+    readings: int
+    simulations: int
+    seconds: float
+
+    def doubts(self) -> list[str]:
+        found = [
+            f"The data cannot tell {' and '.join(group)} apart."
+            if group[1:]
+            else f"The data does not determine {group[0]}."
+            for group in self.indistinguishable
+        ]
+        found += [f"{name} ends on a bound, so its best value may lie beyond it." for name in self.on_bound]
+        if self.residual_correlation:
+            found.append("The residuals follow a pattern, so the model lacks something or the noise is filtered.")
+        return found
+
+    def headline(self) -> str:
+        left = ", ".join(f"{shown(rms, 3)} in {name}" for name, rms in self.residual_rms.items())
+        return " ".join([*self.doubts(), f"The fit to {self.readings:,} readings leaves a root mean square of {left}."])
+
+    def summary(self) -> str:
+        values = [
+            f"  {name} = {shown(v, 6)} (standard error {shown(self.standard_errors[name], 3)})"
+            for name, v in self.design.items()
+        ]
+        return "\n".join([self.headline(), *values, f"{self.simulations:,} simulations in {self.seconds:.1f} s"])
 
 
 class Contender(Simulated):

@@ -50,8 +50,11 @@ def test_advice_is_accepted_and_withdrawn_with_the_server_and_comes_back(running
         with in_a_thread(boiler):
             expect(tab.locator("#status")).to_contain_text("Advice: move")
             expect(tab.locator("#setpoints tr").first).to_contain_text("o2_setpoint4.3▼ 4.1")
+            boiler.row_seconds = 3
+            tab.wait_for_timeout(1300)  # for the last quick row, and for the time that a reader needs
             tab.click("#accept")
             expect(tab.locator("#responses")).to_contain_text("accepted o2_setpoint 4.1")
+            boiler.row_seconds = 0.25
         expect(tab.locator("#status")).to_contain_text("Advice withdrawn")
         expect(tab.locator("#accept")).to_be_disabled()
         assert tab.locator(".move").count() == 0

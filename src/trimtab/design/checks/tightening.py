@@ -14,20 +14,20 @@ from trimtab.search.budget import log
 
 _TIGHTEST = 1e-11
 _BACK_OFF = 1e-4
+_FEWEST_DESIGNS = 8
 
 
 def tightened(loose: Evaluator, found: Verified) -> Verified:
     """`found` if it bears the search out or no budget is left, and else the better of it and a tighter refinement."""
-    if found.bears_out(loose.best, loose.scale) or loose.count >= loose.most or loose.budget.spent:
+    if found.bears_out(loose.best, loose.scale) or loose.designs_left < _FEWEST_DESIGNS or loose.budget.spent:
         return found
     log.info("The second simulation differs from the first, so the best design is refined again, more tightly")
     # On a worker thread, so that Ctrl-C is not taken for a failed simulation.
     ((simulation, error),) = loose.each(lambda design: _tight_enough(loose, design), [loose.best.design])
-    tight = Evaluator(simulation, loose.budget, loose.most - loose.count, loose.workers, loose.journal)
+    tight = loose.variant(loose.best.design, simulation=simulation)
     start = loose.problem.position_of(loose.best.design)
     with suppress(SpentError):
         tight.each(lambda position: refine(tight, position, back_off=max(_BACK_OFF, 2 * error)), [start])
-    loose.count += tight.count
     with suppress(NoAnswerError):
         return min(found, best_verified(tight), key=lambda verified: verified.outcome.rank)
     return found
@@ -38,9 +38,11 @@ def _tight_enough(loose: Evaluator, design: np.ndarray) -> tuple[Simulation, flo
     simulation, panels = loose.simulation, 8 * loose.simulation.panels + 1
     while True:
         simulation = Simulation(simulation.source, simulation.tolerance / 100, panels, simulation.triggers)
+        loose.spend(2 * loose.runs)
         try:
             searched, checked = (
-                Outcome(design, *joined(run(design))) for run in (simulation.respond, simulation.verify)
+                Outcome(design, *joined([run for errors in loose.scenarios for run in runs(design, errors)]))
+                for runs in (simulation.respond, simulation.verify)
             )
         except SimulationError:
             return simulation, 0.0

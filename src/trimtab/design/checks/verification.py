@@ -1,6 +1,6 @@
 """The second simulation of a design, on which every reported figure rests."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
@@ -8,16 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from trimtab.design.problem.definition import Problem
 from trimtab.design.results import LimitValue
-from trimtab.design.search.evaluation import Evaluator, Outcome, ranked
+from trimtab.design.search.evaluation import Evaluator, Outcome, Scenario, ranked
 from trimtab.design.simulation.simulation import Run, Simulation, joined
 from trimtab.design.simulation.solvers import SimulationError
 from trimtab.files.errors import NoAnswerError
 
 AGREEMENT = 5e-4
+_AS_GOOD_AS_ZERO = 4e-5
 
 
 def costs_agree(checked: Outcome, searched: Outcome, scale: float) -> bool:
+    if max(abs(checked.cost), abs(searched.cost)) < _AS_GOOD_AS_ZERO * scale:
+        return True
     return abs(checked.cost - searched.cost) <= AGREEMENT * max(abs(searched.cost), 1e-3 * scale)
 
 
@@ -27,15 +31,35 @@ class Verified:
     runs: list[Run]
 
     @staticmethod
-    def of(simulation: Simulation, design: np.ndarray) -> "Verified":
-        runs = simulation.verify(design)
+    def of(simulation: Simulation, design: np.ndarray, scenarios: Sequence[Scenario] = ((),)) -> "Verified":
+        runs = [run for errors in scenarios for run in simulation.verify(design, errors)]
         return Verified(Outcome(design, *joined(runs)), runs)
 
     @staticmethod
-    def if_possible(simulation: Simulation, design: np.ndarray) -> "Verified | None":
+    def if_possible(evaluator: Evaluator, design: np.ndarray) -> "Verified | None":
+        """None if it fails, or the cap on simulations leaves no room."""
         with suppress(SimulationError):
-            return Verified.of(simulation, design)
+            if evaluator.spend(evaluator.runs):
+                return Verified.of(evaluator.simulation, design, evaluator.scenarios)
         return None
+
+    def objectives(self, problem: Problem) -> list[float]:
+        signed = problem.sign * np.array([run.goals[: len(problem.objectives)] for run in self.runs])
+        return (problem.sign * signed.max(axis=0)).tolist()
+
+    @property
+    def worst_run(self) -> Run:
+        return max(self.runs, key=lambda run: run.costs.max())
+
+    def response(self, simulation: Simulation) -> dict[str, list[float]]:
+        """The signal inside each measure over time, in the objective's worst run."""
+        run, timed = self.worst_run, [r for r in simulation.equations.reductions if r.loop is None]
+        if not simulation.problem.duration:
+            return {}
+        signals = {"t": run.grid.times[run.grid.places]} | {
+            f"{r.kind} in {r.text}": run.probes[r.probes[0]] for r in timed
+        }
+        return {name: [*values[:, :4].ravel().tolist(), float(values[-1, -1])] for name, values in signals.items()}
 
     def bears_out(self, searched: Outcome, scale: float) -> bool:
         # A limit that held the search back may have room to spare in fact.
@@ -46,9 +70,9 @@ class Verified:
         )
 
     def fields(self, simulation: Simulation) -> dict[str, Any]:
-        """Each figure is that of its own worst condition."""
+        """Each figure is that of its own worst condition and scenario."""
         problem, limits, sides = simulation.problem, {}, count()
-        for place, (text, limit) in enumerate(problem.limits.items(), 1):
+        for place, (text, limit) in enumerate(problem.limits.items(), len(problem.objectives)):
             margin, value = min(
                 (100 * sign * (bound - run.goals[place]) / run.shares_of[side], run.goals[place])
                 for (sign, bound), side in zip(limit.sides(), sides, strict=False)
@@ -58,9 +82,13 @@ class Verified:
         return {
             "status": "feasible" if self.outcome.feasible else "infeasible",
             "design": dict(zip(problem.variables, self.outcome.design.tolist(), strict=True)),
-            "objective": problem.sign * self.outcome.cost,
+            "objective": self.objectives(problem)[0],
             "limits": limits,
-            "conditions": {name: run.goals[0] for name, run in zip(problem.conditions, self.runs, strict=False)},
+            "conditions": {
+                name: problem.sign
+                * max(problem.sign * run.goals[0] for run in self.runs[place :: len(problem.conditions)])
+                for place, name in enumerate(problem.conditions)
+            },
         }
 
 
@@ -76,7 +104,7 @@ def best_verified(evaluator: Evaluator) -> Verified:
     """The best design that keeps its limits in the second simulation too or, failing that, the nearest."""
     checked = []
     for outcome in _candidates(evaluator.outcomes):
-        if verified := Verified.if_possible(evaluator.simulation, outcome.design):
+        if verified := Verified.if_possible(evaluator, outcome.design):
             checked.append(verified)
             if verified.outcome.feasible or not outcome.feasible:
                 break

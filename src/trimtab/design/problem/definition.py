@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -9,7 +10,7 @@ from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
 from trimtab.files import limits
 from trimtab.files.errors import suggest
-from trimtab.files.settings import AnyCase, Bounds, Duration, Goal, Settings
+from trimtab.files.settings import AnyCase, Bounds, Duration, Settings, check_settings, read_settings
 
 Formula = Annotated[str, BeforeValidator(lambda value: repr(value) if type(value) in (int, float) else value)]
 """An expression, or a plain number."""
@@ -75,6 +76,11 @@ class Variable(Settings):
             return self.choices[index] if self.choices else low + index
         value = low * (high / low) ** position if self.scale == "log" else low + position * (high - low)
         return float(min(max(value, low), high)) if position < 1 else high
+
+    def nearest(self, value: float) -> float:
+        if self.choices:
+            return min(self.choices, key=lambda choice: abs(choice - value))
+        return round(value) if self.integer else value
 
     def position(self, value: float) -> float:
         if self.options:
@@ -149,10 +155,36 @@ class Energies(Settings):
     dissipation: Formula = "0"
 
 
-class Problem(Goal):
+class Event(Settings):
+    """At the moment that `when` becomes true, the states in `set` take their new values, all at once."""
+
+    when: str
+    set: dict[str, Formula] = Field(min_length=1)
+
+
+class Measurements(Settings):
+    """One run's measured table."""
+
+    file: str
+    time: str
+    columns: dict[str, str] = Field(min_length=1)
+    """For each signal of the model, the column that measures it."""
+    constants: dict[str, float] = {}
+    """What was different in this run."""
+    decimal: Literal[".", ","] | None = None
+
+
+_Objectives = str | Annotated[list[str], Field(min_length=1, max_length=5)] | None
+
+
+class Problem(Settings):
+    """A design problem, with the keys of its file."""
+
+    minimize: _Objectives = None
+    maximize: _Objectives = None
     title: str | None = None
     note: str | None = None
-    duration: float = Field(gt=0)
+    duration: float | None = Field(None, gt=0)
     variables: dict[str, Variable] = Field({}, max_length=limits.VARIABLES)
     constants: dict[str, float] = {}
     signals: dict[str, Formula] = {}
@@ -164,17 +196,38 @@ class Problem(Goal):
     conditions: dict[str, dict[str, float]] = {}
     tolerances: dict[str, Tolerance] = {}
     limits: dict[str, Bounds] = {}
+    events: list[Event] = Field([], max_length=100)
+    measured: Annotated[
+        list[Measurements], BeforeValidator(lambda runs: [runs] if isinstance(runs, dict) else runs)
+    ] = []
+    fitted: str | None = None
+    """The `result.json` of a fit, whose values replace constants."""
+
+    @staticmethod
+    def read(path: str | Path) -> "Problem":
+        """The files that it names are then found from any folder."""
+        table, folder = read_settings(path, Problem).model_dump(exclude_unset=True), Path(path).absolute().parent
+        for holder in [table, table.get("model") or {}, *table.get("inputs", {}).values(), *table.get("measured", [])]:
+            holder |= {key: str(folder / holder[key]) for key in ("file", "python", "fmu", "fitted") if holder.get(key)}
+        return check_settings(path, table, Problem)
+
+    def changed(self, **keys: Any) -> "Problem":
+        """A copy, in which each table is merged with the one given. None removes a key."""
+        return check_settings("The changed problem", _merged(self.model_dump(exclude_unset=True), keys), Problem)
 
     @model_validator(mode="after")
     def _complete(self) -> "Problem":
-        if (self.minimize is None) == (self.maximize is None):
+        if (self.minimize and self.maximize) or not (self.objectives or self.measured):
             raise ValueError('give one of minimize and maximize, such as minimize = "peak(x)"')
-        if not (self.states or self.coordinates or self.model):
-            raise ValueError("there is no model. Add [states], [coordinates] with [energies], or [model]")
+        if self.duration and not (self.states or self.coordinates or self.model or self.measured):
+            raise ValueError("there is no model to run for the duration. Add [states] or [model], or drop duration")
+        if self.events and not ((self.states or self.coordinates) and (self.duration or self.measured)):
+            raise ValueError("[[events]] need a duration, and states or coordinates to set")
         if self.model and (self.states or self.coordinates):
             raise ValueError("[model] takes the place of [states] and [coordinates]. Keep one or the other")
         for key, used, known in [
             *((f"conditions.{name}", list(values), list(self.constants)) for name, values in self.conditions.items()),
+            *(("measured.constants", list(run.constants), list(self.constants)) for run in self.measured),
             ("tolerances", list(self.tolerances), [*self.variables, *self.constants]),
         ]:
             if unknown := [name for name in used if name not in known]:
@@ -189,6 +242,20 @@ class Problem(Goal):
                 raise ValueError(f"the name {name!r} has two meanings (t and pi are built in). Rename one")
             seen.add(name)
         return self
+
+    @property
+    def objectives(self) -> list[str]:
+        given = self.minimize or self.maximize or []
+        return [given] if isinstance(given, str) else given
+
+    @property
+    def sign(self) -> float:
+        """What each objective is multiplied by, so that lower is better."""
+        return -1.0 if self.maximize else 1.0
+
+    @property
+    def measured_signals(self) -> list[str]:
+        return list(dict.fromkeys(signal for run in self.measured for signal in run.columns))
 
     @property
     def parameters(self) -> list[str]:
@@ -223,3 +290,11 @@ class Problem(Goal):
 
     def position_of(self, design: np.ndarray) -> np.ndarray:
         return np.array([v.position(value) for v, value in zip(self.variables.values(), design, strict=True)])
+
+
+def _merged(table: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    merged = table | {
+        key: _merged(table[key], new) if isinstance(new, dict) and isinstance(table.get(key), dict) else new
+        for key, new in changes.items()
+    }
+    return {key: value for key, value in merged.items() if value is not None}

@@ -28,9 +28,13 @@ class Measure:
 
 
 class Scope:
-    def __init__(self, place: str, values: Mapping[str, ca.SX], tables: Mapping[str, np.ndarray]) -> None:
-        """Each of `tables` is (2, rows), and becomes a function."""
-        self.place = place
+    def __init__(
+        self, place: str, values: Mapping[str, ca.SX], tables: Mapping[str, np.ndarray], sticking: ca.SX | None = None
+    ) -> None:
+        """Each of `tables` is (2, rows), and becomes a function. A `sign` of a `sticking` state gets a symbol."""
+        self.place, self._sticking = place, sticking
+        self.signs: list[tuple[ca.SX, ca.SX]] = []
+        """Each such symbol, and its argument."""
         self.time = ca.SX.sym("t")
         self.values = {"t": self.time, "pi": ca.SX(math.pi), **values}
         self.switches: list[ca.SX] = []
@@ -54,7 +58,7 @@ class Scope:
             self.functions |= self._lookups(name, *table)
 
     def define(self, signals: Mapping[str, str], goals: list[str]) -> None:
-        """Any signal whose stability margin is among the `goals` gets a cut."""
+        """Any signal whose stability margin is among the `goals` gets a cut, and so does the input of a gain."""
         trees = {name: ex.parse(text, f"{self.place}: signals.{name}") for name, text in signals.items()}
         nodes = [
             node
@@ -64,9 +68,10 @@ class Scope:
         cut = {
             node.arguments[0]
             for node in nodes
-            if isinstance(node, ex.Call) and node.function in MARGINS and node.arguments
+            if isinstance(node, ex.Call) and node.function in [*MARGINS, "peak_gain"] and node.arguments
         }
-        self.cuts = {name: ca.SX.sym(f"cut_{name}") for name in signals if name in cut}
+        self.cuts = {name: ca.SX.sym(f"cut_{name}") for name in [*signals, *self.values] if name in cut - {"t"}}
+        self.values |= {name: self.values[name] + added for name, added in self.cuts.items() if name not in signals}
         for name in ex.in_dependency_order(trees, self.place):
             self.values[name] = self.read(signals[name], f"signals.{name}") + self.cuts.get(name, 0)
 
@@ -113,7 +118,7 @@ class Scope:
             "%": lambda a, b: a - b * whole_times(a, b),
             "floor": lambda a: whole_times(a, 1),
             "abs": lambda a: switching(lambda a, _: ca.fabs(a), minus, jumps=False)(a, 0),
-            "sign": lambda a: switching(lambda a, _: ca.sign(a), minus)(a, 0),
+            "sign": lambda a: self._sign(a, switching(lambda a, _: ca.sign(a), minus)),
             "min": ex.many_arguments(lower),
             "max": ex.many_arguments(higher),
             "clip": lambda a, low, high: lower(higher(a, low), high),
@@ -128,7 +133,26 @@ class Scope:
                 "settling_time", signal, target, ca.SX(band)
             ),
             **{kind: self._margin(kind) for kind in MARGINS},
+            "peak_gain": lambda source, signal: self._measured("peak_gain", signal, self._cut_at(source, "peak_gain")),
+            "natural_frequency": lambda mode=1: self._measured("natural_frequency", ca.SX(mode), ca.SX(0)),
+            "damping_ratio": lambda mode=0: self._measured("damping_ratio", ca.SX(mode), ca.SX(0)),
         }
+
+    def _sign(self, argument: ca.SX, plain: Callable[[ca.SX, float], ca.SX]) -> ca.SX:
+        if self._sticking is None or not ca.depends_on(argument, self._sticking):
+            return plain(argument, 0)
+        if not (known := [symbol for symbol, other in self.signs if ca.is_equal(argument, other, 20)]):
+            self.signs.append((ca.SX.sym("sign"), argument))
+        return known[0] if known else self.signs[-1][0]
+
+    def _cut_at(self, signal: ca.SX, kind: str) -> ca.SX:
+        for name, cut in self.cuts.items():
+            if ca.is_equal(self.values[name], signal):
+                return cut
+        wanted = (
+            "a signal in the loop, such as the controller's output" if kind in MARGINS else "a constant or a signal"
+        )
+        raise InputError(f"{self.place}: {kind} takes the name of {wanted}.")
 
     def _measured(self, kind: str, *arguments: ca.SX) -> ca.SX:
         self.measures.append(Measure(kind, list(arguments), ca.SX.sym(kind), self._text))
@@ -144,15 +168,7 @@ class Scope:
         return measured
 
     def _margin(self, kind: str) -> Callable[..., ca.SX]:
-        def measured(signal: ca.SX) -> ca.SX:
-            for name, cut in self.cuts.items():
-                if ca.is_equal(self.values[name], signal):
-                    return self._measured(kind, signal, cut)
-            raise InputError(
-                f"{self.place}: {kind} takes the name of a signal in the loop, such as the controller's output."
-            )
-
-        return measured
+        return lambda signal: self._measured(kind, signal, self._cut_at(signal, kind))
 
     def _delayed(self, signal: ca.SX, seconds: ca.SX) -> ca.SX:
         if seconds.is_zero():

@@ -35,7 +35,7 @@ def answer(simulation: Simulation, question: Question) -> Any:
     design, errors, directions = question
     try:
         if directions:
-            return simulation.slopes(np.array(design), np.array(directions)).tolist()
+            return simulation.slopes(np.array(design), np.array(directions), tuple(errors)).tolist()
         runs = simulation.respond(np.array(design), tuple(errors))
     except SimulationError as error:
         return str(error)

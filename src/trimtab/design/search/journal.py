@@ -38,6 +38,7 @@ class Journal:
         *lines, torn = content.split(b"\n")
         if lines[:1] == [header.encode()]:
             self._answers = dict(filter(None, map(_entry, lines[1:])))
+        if self._answers:
             log.info(f"Resuming from {len(self._answers):,} stored evaluations")
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._file = self._path.open("ab", buffering=0)

@@ -14,7 +14,7 @@ from trimtab.search.swarm import particle_swarm
 _STARTS = 6
 """Refinements in each round. If two basins are alike in size, a round misses one of them once in 64 times."""
 _ROUNDS = 3
-_SAME_COST = 3e-3
+_SAME_COST, _NEAR_ZERO = 3e-3, 1e-2
 _ROUGH = {True: 3e-4, False: 2e-3}
 """The precision to which every start is refined, with sensitivities and without. The best two are then polished."""
 _PARTICLES, _SWARM_ROUNDS = 30, 25
@@ -24,21 +24,26 @@ _ENUMERATED = 300
 def multistart(evaluator: Evaluator, rng: np.random.Generator) -> None:
     problem = evaluator.problem
     options = problem.options
-    if all(options) and prod(options) <= min(_ENUMERATED, evaluator.most - 1):
+    if all(options) and prod(options) <= min(_ENUMERATED, evaluator.designs_left):
         evaluator.evaluate((np.array(list(product(*map(range, options)))) + 0.5) / options)
         return
     start = problem.position_of(problem.start)
     # The engineer's own start is refined first, and alone, as it is so often in the right basin.
-    optima, tried = evaluator.each(lambda position: _descend(evaluator, position, []), [start]), [start]
-    optima = [leap(evaluator, optima[0])]
+    optima, tried = (
+        evaluator.each(lambda position: descend(evaluator, _relaxed(evaluator, position), []), [start]),
+        [start],
+    )
+    optima = evaluator.each(partial(_polish if any(options) else leap, evaluator), optima)
     samples = evaluator.evaluate(latin_hypercube(rng, 16 + 6 * len(options), len(options)))
     for done in range(1, _ROUNDS + 1):
-        tried += (starts := _varied_best(evaluator, samples, tried))
+        tried += (starts := varied_best(evaluator, samples, tried))
         known = [optimum for optimum in optima if not optimum.failure]
-        optima += evaluator.each(partial(_descend, evaluator, known=known), starts)
+        starts[::2] = evaluator.each(partial(_relaxed, evaluator), starts[::2])
+        optima += evaluator.each(partial(descend, evaluator, known=known), starts)
         optima.sort(key=lambda optimum: optimum.rank)
         reached = sum(
-            o.feasible and o.cost - optima[0].cost <= _SAME_COST * max(abs(optima[0].cost), 1e-3 * evaluator.scale)
+            o.feasible
+            and o.cost - optima[0].cost <= _SAME_COST * max(abs(optima[0].cost), _NEAR_ZERO * evaluator.scale)
             for o in optima
         )
         runner_up = next((optimum for optimum in optima if optimum is not optima[0]), optima[0])
@@ -52,6 +57,18 @@ def multistart(evaluator: Evaluator, rng: np.random.Generator) -> None:
             samples = evaluator.outcomes[before:]
 
 
+def _relaxed(evaluator: Evaluator, start: np.ndarray) -> np.ndarray:
+    """The position nearest to where `start` is refined to if integers and choices may take any value between."""
+    problem = evaluator.problem
+    if problem.model or max(problem.options) < 3:
+        return start
+    free = {n: v.model_copy(update={"integer": False, "choices": []}) for n, v in problem.variables.items()}
+    relaxed = evaluator.variant(problem.design_at(start), problem=problem.model_copy(update={"variables": free}))
+    best = refine(relaxed, relaxed.problem.position_of(relaxed.start.design), precision=1e-4)
+    nearest = [v.nearest(value) for v, value in zip(problem.variables.values(), best.design, strict=True)]
+    return problem.position_of(np.array(nearest))
+
+
 def _polish(evaluator: Evaluator, optimum: Outcome) -> Outcome:
     return (
         optimum
@@ -60,7 +77,7 @@ def _polish(evaluator: Evaluator, optimum: Outcome) -> Outcome:
     )
 
 
-def _varied_best(evaluator: Evaluator, samples: list[Outcome], tried: list[np.ndarray]) -> list[np.ndarray]:
+def varied_best(evaluator: Evaluator, samples: list[Outcome], tried: list[np.ndarray]) -> list[np.ndarray]:
     """The best sample, and then each time the one that is furthest from all earlier starts, favouring better ones."""
     positions = np.array([evaluator.problem.position_of(sample.design) for sample in ranked(samples)])
     starts: list[np.ndarray] = []
@@ -70,7 +87,7 @@ def _varied_best(evaluator: Evaluator, samples: list[Outcome], tried: list[np.nd
     return starts
 
 
-def _descend(evaluator: Evaluator, start: np.ndarray, known: list[Outcome]) -> Outcome:
+def descend(evaluator: Evaluator, start: np.ndarray, known: list[Outcome]) -> Outcome:
     """Refines the continuous variables, and steps the others, one or two at a time, for as long as that helps."""
     rough = _ROUGH[evaluator.simulation.has_slopes]
     problem, best = evaluator.problem, refine(evaluator, start, known, precision=rough)

@@ -11,6 +11,7 @@ _BACK_OFF = 1e-5
 """How far inside a limit refinement aims, as a share of it, so that the verifying run agrees that it is kept."""
 _ITERATIONS = 50
 _SAME_BASIN = 0.03
+_SHARP, _MOST_SIMPLEX_VARIABLES = 3e-6, 12
 _PATIENCE = 5
 """Refinement ends when this many simulations in a row gain next to nothing."""
 
@@ -22,6 +23,8 @@ class _DoneError(Exception):
 def _stalled(met: list[Outcome], progress: float) -> bool:
     """Whether the newest outcomes all lie about as well as the best before them, and none is clearly better."""
     before, recent = best_of(met[:-_PATIENCE]), met[-_PATIENCE:]
+    if not best_of(met).feasible:
+        return len(met) > 2 * _PATIENCE and best_of(met).excess > 0.99 * best_of(met[: -2 * _PATIENCE]).excess
     gains = np.array([before.cost - outcome.cost for outcome in recent]) / (abs(before.cost) or 1)
     return before.feasible and gains.max() < progress and np.median(gains) > -20 * progress
 
@@ -119,3 +122,35 @@ def leap(evaluator: Evaluator, best: Outcome) -> Outcome:
         together = evaluator.evaluate(np.clip([here + moves[helped].sum(axis=0)], 0, 1)) if len(helped) > 1 else []
         best = best_of([*tried, *together])
     return best
+
+
+def sharpen(evaluator: Evaluator) -> None:
+    """Nelder and Mead's search from the best design, if that may lie at a corner of the cost, where SLSQP stalls.
+
+    That is so if the cost has fallen nearly to 0, or still has a slope that no limit, bound or second peak balances.
+    """
+    from scipy.optimize import minimize
+
+    problem, best, scale = evaluator.problem, evaluator.best, evaluator.scale
+    free, here = np.equal(problem.options, 0), problem.position_of(best.design)
+    if not best.feasible or abs(best.cost) < _SHARP * scale or not 0 < free.sum() <= _MOST_SIMPLEX_VARIABLES:
+        return
+    if abs(best.cost) > 0.01 * scale:
+        inside = (np.abs(here - 0.5) < 0.499)[free]
+        if best.nearest_limit > -0.01 or len(best.costs) > evaluator.runs or not inside.any():
+            return
+        slopes = evaluator.each(lambda position: evaluator.slopes(position, best, free), [here])[0]
+        if np.abs(slopes[inside, best.costs.argmax()]).max() < 0.02 * scale:
+            return
+
+    def score(point: np.ndarray) -> float:
+        here[free] = point
+        return float(evaluator.scores(here[None])[0])
+
+    for size in (1e-2, 1e-3, 1e-3):
+        start, before = problem.position_of(evaluator.best.design)[free], evaluator.best.cost
+        simplex = np.r_[[start], start + np.diag(np.where(start > 0.5, -size, size))]
+        options = {"initial_simplex": simplex, "fatol": _SHARP / 3, "xatol": 1.0, "adaptive": len(start) > 2}
+        minimize(score, start, method="Nelder-Mead", bounds=[(0, 1)] * len(start), options=options)
+        if before - evaluator.best.cost < _SHARP * scale:
+            return

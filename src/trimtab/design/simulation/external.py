@@ -109,10 +109,15 @@ def _simulate(
         raise SimulationError(f"the model raised {type(error).__name__}: {str(error)[:80]}") from None
     known = list(outputs) if isinstance(outputs, Mapping) else []
     names = ["t", *problem.model.outputs]
+    if not (duration := problem.duration or 0) and known:
+        if several := [name for name in names[1:] if name in known and np.size(outputs[name]) != 1]:
+            raise InputError(f"{file}: {several[0]!r} is not one number. For a signal over time, give a duration.")
+        outputs, known = {name: np.ravel(outputs[name]) for name in known} | {"t": [0.0, 1.0]}, [*known, "t"]
     refuse(
         file,
         [
             f"the function must return a dictionary with {name!r}. {suggest(name, known)}"
+            + (" For plain numbers, drop duration." if name == "t" and known else "")
             for name in names
             if name not in known
         ],
@@ -121,12 +126,7 @@ def _simulate(
         times, *columns = np.broadcast_arrays(*(np.asarray(outputs[name], float) for name in names))
     except (TypeError, ValueError):
         raise InputError(f"{file}: t and the outputs must be arrays of numbers, all of one length.") from None
-    if (
-        times.ndim != 1
-        or not len(times)
-        or times[0] > 1e-9 * problem.duration
-        or times[-1] < problem.duration * (1 - 1e-6)
-    ):
+    if times.ndim != 1 or not len(times) or times[0] > 1e-9 * duration or times[-1] < duration * (1 - 1e-6):
         raise SimulationError("the model's times did not reach from 0 to the duration")
     if not np.isfinite([times, *columns]).all():
         raise SimulationError(NOT_FINITE)

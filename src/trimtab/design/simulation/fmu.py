@@ -20,12 +20,14 @@ class Fmu:
             import fmpy
 
         assert problem.model
-        self._duration, self._outputs = problem.duration, problem.model.outputs
+        self._outputs, self._over_time = problem.model.outputs, bool(problem.duration)
         self._folder = tempfile.TemporaryDirectory()
         try:
             self._description = fmpy.read_model_description(fmpy.extract(file, self._folder.name), validate=False)
         except Exception as error:
             raise InputError(f"{file}: this cannot be read as an FMU ({error}). Export it again.") from None
+        experiment = self._description.defaultExperiment
+        self._duration = problem.duration or float((experiment and experiment.stopTime) or 1)
         self._variables = {variable.name: variable for variable in self._description.modelVariables}
         refuse(file, list(self._faults(problem)))
 
@@ -33,7 +35,7 @@ class Fmu:
         for name in [*problem.variables, *self._outputs]:
             if name not in self._variables:
                 yield f"the FMU has no {name!r}. {suggest(name, self._variables)}"
-        texts = [problem.objective, *problem.limits, *problem.signals.values()]
+        texts = [*problem.objectives, *problem.measured_signals, *problem.limits, *problem.signals.values()]
         used = {name for text in texts for name in ex.names_in(ex.parse(text, "The problem"))}
         for name in [*problem.variables, *problem.constants]:
             if (own := self._variables.get(name)) is None:
@@ -72,6 +74,8 @@ class Fmu:
             start_values={name: value for name, value in values.items() if name in self._variables},
             output=self._outputs,
         )
+        if not self._over_time:
+            return {name: result[name][-1] for name in self._outputs}
         return {"t": result["time"], **{name: result[name] for name in self._outputs}}
 
     def _interval(self, wanted: float) -> float:

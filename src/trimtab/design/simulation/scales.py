@@ -8,6 +8,7 @@ import numpy as np
 from trimtab.design.problem.arrays import call
 from trimtab.design.problem.building import BUILDING
 from trimtab.design.problem.equations import Equations
+from trimtab.design.simulation.long_inputs import Linear
 from trimtab.design.simulation.solvers import Cvodes, SimulationError
 
 _LINEARISED_POINTS = 4
@@ -21,14 +22,14 @@ class Scales:
     """The shortest time constant."""
 
     @staticmethod
-    def of(equations: Equations, values: np.ndarray, stops: tuple[float, ...]) -> "Scales":
+    def of(equations: Equations, values: np.ndarray, stops: tuple[float, ...], exact: Linear | None = None) -> "Scales":
         start = call(equations.start, values)[0]
         assumed, rate = np.full(len(start), 1e-6), _fastest_rate(equations, 0, start, values)
         found = Scales(1000 * assumed, 1 / rate)
         with suppress(SimulationError):
             for _ in range(3):
                 with BUILDING:
-                    solver = Cvodes(equations, assumed, 1e-4, found.quickest)
+                    solver = exact or Cvodes(equations, assumed, 1e-4, found.quickest)
                 grid, states = solver.solve(values, stops, 16)
                 reached, seen = np.abs(states).max(axis=0), found.quickest
                 for point in np.linspace(len(states) - 1, 0, _LINEARISED_POINTS, False, dtype=int):

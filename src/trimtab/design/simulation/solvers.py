@@ -30,8 +30,8 @@ _CAUSES = {
     "CV_TOO_MUCH_ACC": "the response diverged",
 }
 NOT_FINITE = "a rate or a measure was not a finite number"
-_ODEINT = threading.Lock()
-"""Catching a warning changes a setting that all threads share."""
+LSODA_LOCK = threading.Lock()
+"""SciPy's LSODA solves one problem at a time, and catching a warning changes a setting that all threads share."""
 Plan = list[tuple[ca.Function, np.ndarray]]
 
 
@@ -158,13 +158,11 @@ class Lsoda:
 
         states = np.empty((len(grid.times), len(sizes)))
         states[0] = call(self._equations.start, design)[0]
-        rates, jacobian = (
-            _Callback(function, design) for function in (self._equations.rates, self._equations.jacobian)
-        )
+        rates, jacobian = (Callback(function, design) for function in (self._equations.rates, self._equations.jacobian))
         options = {"rtol": self._tolerance, "atol": self._tolerance * sizes, "hmax": stops[-1] / COARSE_STEPS / 10}
         for first, last in pairwise(np.searchsorted(grid.times, stops)):
             times = grid.times[first : last + 1]
-            with _ODEINT, warnings.catch_warnings(action="error", category=ODEintWarning):
+            with LSODA_LOCK, warnings.catch_warnings(action="error", category=ODEintWarning):
                 try:
                     states[first : last + 1] = odeint(
                         rates, states[first], times, tuple(grid.stretch[first // 4]), jacobian, True,
@@ -175,7 +173,7 @@ class Lsoda:
         return states, np.array(rates.times)
 
 
-class _Callback:
+class Callback:
     """A function of (t, x, p) that SciPy can call in a few microseconds."""
 
     def __init__(self, function: ca.Function, design: np.ndarray) -> None:
