@@ -35,6 +35,15 @@ def levy(x):
     return np.sin(np.pi * w[0]) ** 2 + inner.sum() + (w[-1] - 1) ** 2 * (1 + np.sin(2 * np.pi * w[-1]) ** 2)
 
 
+def ackley(x):
+    return 20 + np.e - 20 * np.exp(-0.2 * np.sqrt((x**2).mean())) - np.exp(np.cos(2 * np.pi * x).mean())
+
+
+def camel(point):
+    x, y = point
+    return (4 - 2.1 * x**2 + x**4 / 3) * x**2 + x * y + (4 * y**2 - 4) * y**2 + 1.0316285
+
+
 SMOOTH = {
     "sphere": (5, -5, 5, lambda x: ((x - 1) ** 2).sum()),
     "ellipsoid": (10, -5, 5, lambda x: (np.cumsum(x - 0.5) ** 2).sum()),
@@ -46,14 +55,14 @@ SMOOTH = {
 }
 ROUGH = {
     "rastrigin": (5, -5.12, 5.12, lambda x: (x**2 + 10 - 10 * np.cos(2 * np.pi * x)).sum()),
-    "ackley": (6, -15, 30, lambda x: 20 + np.e - 20 * np.exp(-0.2 * np.sqrt((x**2).mean())) - np.exp(np.cos(2 * np.pi * x).mean())),
+    "ackley": (6, -15, 30, ackley),
     "levy": (8, -10, 10, levy),
     "schwefel": (4, -500, 500, lambda x: (418.9829 - x * np.sin(np.sqrt(np.abs(x)))).sum()),
     "styblinski_tang": (6, -5, 5, lambda x: (x**4 - 16 * x**2 + 5 * x).sum() / 2 + 39.16617 * len(x)),
     "michalewicz": (5, 0, np.pi, lambda x: 4.687658 - (np.sin(x) * np.sin(counted(x) * x**2 / np.pi) ** 20).sum()),
-    "shekel": (4, 0, 10, lambda x: 10.1532 - (1 / (((x - WELLS) ** 2).sum(1) + [0.1, 0.2, 0.2, 0.4, 0.4])).sum()),
-    "camel": (2, -2, 2, lambda x: (4 - 2.1 * x[0] ** 2 + x[0] ** 4 / 3) * x[0] ** 2 + x[0] * x[1] + (4 * x[1] ** 2 - 4) * x[1] ** 2 + 1.0316285),
-}  # fmt: skip
+    "shekel": (4, 0, 10, lambda x: 10.1532 - (1 / (((x - WELLS) ** 2).sum(1) + np.array([1, 2, 2, 4, 4]) / 10)).sum()),
+    "camel": (2, -2, 2, camel),
+}
 """Each has its variables, their range, and its excess over the best."""
 
 

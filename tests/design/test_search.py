@@ -83,11 +83,11 @@ def test_the_worst_condition_sets_the_design(write, tmp_path):
     assert "laden" in (tmp_path / "out/report.html").read_text("utf-8")
 
 
-@pytest.mark.parametrize("tolerance", ['k = "10%"', "m = 0.1"])
-def test_a_design_keeps_its_limit_across_the_tolerance(write, tmp_path, tolerance):
+@pytest.mark.parametrize(("tolerance", "worst"), [('k = "10%"', 2 * (1.1 / 0.9) ** 0.5), ("m = 0.1", 2.2)])
+def test_a_design_keeps_its_limit_across_the_tolerance(write, tmp_path, tolerance, worst):
     result = design.optimize(write("p.toml", f"{SPRING}[tolerances]\n{tolerance}"), tmp_path / "out")
-    # The stroke needs k/m of 4 or more at one end of the tolerance, and the acceleration is highest at the other.
-    assert result.objective == pytest.approx(2 * (1.1 / 0.9) ** 0.5, rel=1e-4)
+    # The stroke needs k/m of 4 or more at one end of the tolerance, and the force is the root of k*m.
+    assert result.objective == pytest.approx(worst, rel=1e-4)
     assert result.robustness.keep_limits_percent == 100
     assert "of 100 samples keep every limit" in (tmp_path / "out/report.html").read_text("utf-8")
 

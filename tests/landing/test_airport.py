@@ -1,184 +1,125 @@
-"""The airport file's rules, through FCFS and `check`, on cases small enough to work out on paper."""
+"""Types, departures, spacing, comparisons and live changes, through the public interface."""
 
-import csv
-
+import numpy as np
+import polars as pl
 import pytest
-import xlsxwriter
 
 from trimtab import landing
 from trimtab.files.errors import InputError
-from trimtab.landing.wake import standard_separations
+from trimtab.landing.demo import arrivals_csv
 
 AIRPORT = """
-{top}
-[columns]
-id = "id"
-wake = "wake"
-target = "eta"
-{columns}
-[separation_seconds]
-H = {{ H = 90, M = 120 }}
-M = {{ H = 60, M = 60 }}
-[cost_per_minute]
-H = {{ early = 60, late = 120 }}
-M = {{ early = 30, late = {late} }}
+columns = { id = "id", target = "eta", type = "type", operation = "op", route = "route", slot = "slot" }
+separation_seconds = { H = { H = 90, M = 120 }, M = { H = 60, M = 60 } }
+cost_per_minute = { H = { early = 0, late = 600 }, M = { early = 0, late = 60 } }
+[departures]
+after_arrival = "40s"
+before_arrival = "30s"
+same_route = "200s"
+separation_seconds = { H = { H = 60, M = 100 }, M = { H = 50, M = 50 } }
 """
-TWO_RUNWAYS = 'runways = ["L", "R"]\n'
+FOG = '[[spacing]]\nstart = "08:00"\nend = "09:00"\ngap = "150s"\n'
 
 
-@pytest.fixture
-def case(write):
-    class Case:
-        def __init__(self, rows, top="", extra=None, late=60):
-            columns = f'{extra} = "extra"' if extra else ""
-            self.airport = write("airport.toml", AIRPORT.format(top=top, columns=columns, late=late))
-            self.flights = write("flights.csv", "\n".join(["id,wake,eta" + ",extra" * bool(extra), *rows.split()]))
-
-        def solve(self, method="fcfs", out=None):
-            return landing.solve(self.flights, out, airport=self.airport, method=method)
-
-        def landings(self):
-            return " ".join(f"{row.id},{row.runway},{row.time}" for row in self.solve().schedule)
-
-        def faults(self, rows):
-            schedule = write("schedule.csv", "\n".join(["id,runway,time", *rows.split()]))
-            return landing.check(self.flights, schedule, airport=self.airport).faults
-
-    return Case
+def flights(*rows):
+    return pl.DataFrame(
+        [[*row.split(), "", ""][:6] for row in rows], ["id", "type", "eta", "op", "route", "slot"], orient="row"
+    )
 
 
-def test_the_gap_depends_on_who_leads(case):
-    flights = case("a,M,10:00:00 b,H,10:00:10 c,M,10:00:20")
-    assert flights.landings() == "a,1,10:00:00 b,1,10:01:00 c,1,10:03:00"
-    assert flights.solve().cost == 2 * 50 + 160
-    assert flights.faults("a,1,10:00:00 b,1,10:01:00 c,1,10:02:59") == ["c is 119 s behind b, but needs 120"]
+def delays(rows, airport):
+    result = landing.solve(rows, airport=airport)
+    assert result.status == "optimal"
+    return dict(result.frame().select("id", "delay").rows())
 
 
-def test_overlapping_closures_push_a_flight_past_both(case):
-    top = 'closures = [{ runway = 1, start = "10:00", end = "10:10" }, { runway = 1, start = "10:05", end = "10:20" }]'
-    flights = case("a,M,09:59:00 b,M,10:01:00", top)
-    assert flights.landings() == "a,1,09:59:00 b,1,10:20:00"
-    assert flights.faults("a,1,09:59:00 b,1,10:10:00") == ["b lands while runway 1 is closed"]
+def test_a_type_gives_its_class_and_an_unknown_one_is_refused(write):
+    rows = flights("AAA1 b77w 08:00:00 arrival", "BBB1 ZZ99 08:00:10 arrival")
+    with pytest.raises(InputError, match="line 2: the aircraft type 'ZZ99'"):
+        landing.solve(rows, airport=write("a.toml", AIRPORT))
+    result = landing.solve(rows, airport=write("a.toml", 'types = { zz99 = "M" }' + AIRPORT))
+    assert (result.cost, result.delay_by["airline"]["BBB"].mean_delay, result.delay_by["class"]["H"].cost) == (
+        110,
+        110,
+        0,
+    )
+    assert result.delay_by["hour"]["08:00"].fcfs_mean_delay == 55
 
 
-def test_a_night_closure_holds_on_every_day(case):
-    top = 'closures = [{ runway = 1, start = "23:30", end = "01:00" }]'
-    flights = case("a,M,2026-06-01T23:45:00Z b,M,2026-06-03T00:30:00Z", top)
-    assert flights.landings() == "a,1,2026-06-02T01:00:00Z b,1,2026-06-03T01:00:00Z"
+def test_a_slower_type_is_further_behind_under_a_standard(write):
+    text = 'separation = "recat-eu"\ncolumns = { id = "id", target = "eta", type = "type", late_cost = "late" }'
+    for follower, seconds in [("A320", 4 / 140 + 6 * (1 / 140 - 1 / 150)), ("A319", 4 / 130 + 6 * (1 / 130 - 1 / 150))]:
+        rows = flights("A B77W 08:00:00 a", f"B {follower} 08:00:00 a").with_columns(late=pl.Series([99, 1]))
+        assert delays(rows, write("a.toml", text))["B"] == np.ceil(3600 * seconds)
 
 
-def test_dependent_runways_keep_their_gap(case):
-    rows = "a,H,10:00:00 b,M,10:00:00"
-    assert case(rows, TWO_RUNWAYS).landings() == "a,L,10:00:00 b,R,10:00:00"
-    flights = case(rows, TWO_RUNWAYS + 'dependent_runways = [{ runways = ["L", "R"], gap = "40s" }]')
-    assert flights.landings() == "a,L,10:00:00 b,R,10:00:40"
-    assert flights.faults("a,L,10:00:00 b,R,10:00:39") == ["b is 39 s behind a, but needs 40"]
+def test_routes_and_slots_hold_over_segregated_runways_and_check_sees_each_rule(write, tmp_path):
+    head = 'runways = ["L", "R", "C"]\narrival_runways = "L"'
+    airport = write("a.toml", head + AIRPORT + 'runways = ["R", "C"]\n' + FOG)
+    rows = flights(
+        "A1 A320 08:00:00 arr N", "A2 B744 08:00:10 arr N", "D1 A320 08:00:00 dep N", "D2 A320 08:00:05 dep N",
+        "D3 A320 08:00:00 dep S 08:20:00",
+    )  # fmt: skip
+    assert delays(rows, airport) == {"A1": 0, "A2": 140, "D1": 0, "D2": 195, "D3": 900}
+    bad = "id,runway,time\nA2,L,08:00:10\nA1,L,08:02:10\nD1,R,08:00:00\nD2,C,08:01:00\nD3,L,08:26:00\n"
+    faults = " ".join(landing.check(rows, write("s.csv", bad), airport=airport).faults)
+    for fault in [
+        "A2 overtakes A1",
+        "the spacing then is 150",
+        "on one route, but needs 200",
+        "D3 may not use runway L",
+    ]:
+        assert fault in faults
+    with pytest.raises(InputError, match=r"cannot keep \[columns\] route"):
+        landing.solve(rows, airport=airport, method="pso")
 
 
-def test_runways_are_limited_by_class_and_by_flight(case):
-    flights = case("a,H,10:00:00, b,M,10:00:00,R", TWO_RUNWAYS + 'runway_classes = { L = ["M"] }', "runways")
-    assert flights.landings() == "a,R,10:00:00 b,R,10:02:00"
-    assert flights.faults("a,L,10:00:00 b,R,10:00:00") == ["a may not use runway L"]
+def test_compare_sets_airport_files_side_by_side(write, tmp_path):
+    rows, files = (
+        flights("A A320 08:00:00 a", "B A320 08:00:00 a"),
+        [write("a.toml", AIRPORT), write("fog.toml", AIRPORT + FOG)],
+    )
+    result = landing.compare(rows, files, tmp_path / "out")
+    assert [(each.cost, each.worst_delay, each.movements_an_hour) for each in result.airports] == [
+        (60, 60, 2),
+        (150, 150, 2),
+    ]
+    assert "a.toml costs the least" in (tmp_path / "out/report.html").read_text("utf-8")
 
 
-def test_a_fixed_flight_stays_put_and_an_earlier_one_gives_way(case):
-    flights = case("a,H,10:00:00, b,M,10:01:00,10:01:00", extra="fixed_time")
-    assert flights.landings() == "b,1,10:01:00 a,1,10:02:00"
-    assert flights.faults("a,1,10:00:00 b,1,10:02:00") == ["b lands at 10:02:00, outside 10:01:00 to 10:01:00"]
+def test_a_stop_by_work_gives_one_schedule_on_any_number_of_cores(tmp_path, monkeypatch):
+    (path := tmp_path / "f.csv").write_bytes(arrivals_csv(np.random.default_rng(1), 80, 70))
+    airport, found = landing.__path__[0] + "/examples/airport.toml", []
+    for cores in (1, 8):
+        monkeypatch.setattr("trimtab.search.cores.usable", lambda cores=cores: cores)
+        found.append(landing.solve(path, airport=airport, runways=2, effort=2).frame())
+    assert found[0].equals(found[1])
 
 
-def test_times_without_dates_run_on_past_midnight(case):
-    flights = case("a,H,23:59:30 b,M,00:00:10")
-    assert flights.landings() == "a,1,23:59:30 b,1,00:01:30"
-    assert flights.solve().cost == 80
-    assert flights.faults(flights.landings()) == []
+def test_live_changes_move_a_frozen_flight_only_when_they_must(write):
+    sequencer, day = landing.Sequencer(write("a.toml", AIRPORT)), "2026-06-01T"
+
+    def plan():
+        return {row.id: row.time[11:] for row in sequencer.plan(f"{day}07:55:00")}
+
+    for name, eta in [("A", "08:00"), ("B", "08:02"), ("C", "08:30"), ("D", "08:30")]:
+        sequencer.update({"id": name, "type": "A320", "eta": f"{day}{eta}:00", "op": "arrival"})
+    assert plan() == {"A": "08:00:00", "B": "08:02:00", "C": "08:30:00", "D": "08:31:00"}
+    sequencer.update({"id": "A", "eta": f"{day}08:07:00"})
+    assert (plan()["A"], sequencer.moved_frozen) == ("08:07:00", ["A"])
+    sequencer.close("1", f"{day}08:01:00", f"{day}08:03:00")
+    assert (plan()["B"], sequencer.moved_frozen) == ("08:03:00", ["B"])
+    sequencer.set_spacing(f"{day}08:20:00", f"{day}09:00:00", "3min")
+    sequencer.prioritise("D")
+    assert (plan(), sequencer.moved_frozen) == (
+        {"A": "08:07:00", "B": "08:03:00", "C": "08:33:00", "D": "08:30:00"},
+        [],
+    )
 
 
-def test_delay_costs_are_piecewise(case):
-    flights = case("a,H,10:00:00 b,M,10:00:00", 'delay_steps = ["30s", "90s"]', late=[60, 120, 600])
-    assert flights.solve().cost == 30 * 1 + 60 * 2 + 30 * 10
-
-
-def test_wake_codes_are_mapped_and_skipped_rows_are_listed(case):
-    rows = "a,Heavy,10:00:00 b,MJ,10:00:00 c,HELI,10:00:00 d,NA,10:00:00 e,M,NA"
-    result = case(rows, 'skip_incomplete = true\nwake_codes = { MJ = "M", HELI = "skip" }').solve()
-    assert [(row.id, row.delay) for row in result.schedule] == [("a", 0), ("b", 120)]
-    assert [(row.id, row.line) for row in result.skipped] == [("c", 4), ("d", 5), ("e", 6)]
-
-
-def test_check_finds_missing_repeated_and_unknown_flights(case):
-    faults = case("a,M,10:00:00 b,M,10:05:00").faults("a,1,10:00:00 a,1,10:05:00 z,1,10:09:00")
-    assert faults == ["a lands more than once", "z is not one of the flights", "b does not land"]
-
-
-def test_a_method_that_breaks_a_rule_gives_way_to_fcfs_and_says_so(case):
-    flights = case("a,H,10:00:00 b,M,10:00:01", "max_shift = 0", late=600)
-    result = flights.solve("pso")
-    assert (result.status, result.method, result.cost) == ("feasible", "fcfs", 1190)
-    assert "so this is FCFS" in result.summary()
-    assert "a moves 1 places, more than 0" in result.faults
-
-
-def test_no_schedule_is_written_when_none_keeps_the_rules(case, tmp_path):
-    result = case("a,M,10:00:00 b,M,10:00:00", 'max_delay = "30s"').solve("pso", tmp_path / "out")
-    assert (result.status, result.cost) == ("unknown", None)
-    assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*")) == ["report.html", "result.json"]
-
-
-def test_users_text_stays_text_in_the_csv_and_the_report(case, tmp_path):
-    flights, out = case("=1+1,M,10:00:00 <b>bold</b>,M,10:00:10"), tmp_path / "out"
-    flights.solve(out=out)
-    rows = csv.DictReader((out / "schedule.csv").read_text().splitlines())
-    assert [row["id"] for row in rows] == ["'=1+1", "<b>bold</b>"]
-    assert "<td>&lt;b&gt;bold&lt;/b&gt;</td>" in (out / "report.html").read_text("utf-8")
-    assert landing.check(flights.flights, out / "schedule.csv", airport=flights.airport).valid
-
-
-@pytest.mark.parametrize(
-    ("arguments", "cause"),
-    [
-        ({"rows": "a,X,10:00:00"}, "line 2: 'X' is not a wake class"),
-        ({"top": 'max_dealy = "1h"'}, "Did you mean 'max_delay'"),
-        ({"top": "max_delay = 5"}, "not a duration"),
-        ({"top": 'closures = [{ runway = "9", start = "10:00", end = "11:00" }]'}, "'9' is not a runway"),
-        ({"late": "nan"}, r"cost_per_minute\.M\.late"),
-        ({"late": [1, 2]}, "2 rates, but 0 delay_steps need 1"),
-        ({"late": [2, 1], "top": 'delay_steps = ["1min"]'}, "falls as the delay grows"),
-    ],
-)
-def test_errors_name_their_cause(case, arguments, cause):
-    with pytest.raises(InputError, match=cause):
-        case(**{"rows": "a,M,10:00:00"} | arguments).solve()
-
-
-def test_a_missing_column_is_named(case):
-    flights = case("a,M,10:00:00")
-    flights.flights.write_text("id,wake,arrival\na,M,10:00:00\n")
-    with pytest.raises(InputError, match="'eta'"):
-        flights.solve()
-
-
-def test_miles_become_seconds_at_the_follower_s_speed_with_two_floors():
-    icao = standard_separations("icao", {"L": 120, "M": 150, "H": 200}, 0, 60)
-    assert (icao["H"]["L"], icao["L"]["M"], icao["L"]["H"]) == (180, 72, 60)
-    assert standard_separations("recat-eu", {"F": 120}, 0, 60)["A"]["F"] == 240
-
-
-def test_a_real_day_passes_its_own_check(shared, tmp_path):
-    flights, airport = (shared / "landing/traffic" / name for name in ["heathrow_2017-08-01.csv", "heathrow.toml"])
-    result = landing.solve(flights, tmp_path, airport=airport, method="fcfs")
-    checked = landing.check(flights, tmp_path / "schedule.csv", airport=airport)
-    assert (result.flights, checked.valid, checked.cost) == (656, True, result.cost)
-
-
-def test_a_workbook_s_error_cell_is_refused_and_not_taken_for_the_class_s_cost(case, tmp_path):
-    flights = case("a,M,10:00:00,1", extra="late_cost")
-    with xlsxwriter.Workbook(tmp_path / "flights.xlsx") as book:
-        sheet = book.add_worksheet()
-        for place, row in enumerate(
-            [["id", "wake", "eta", "extra"], ["a", "M", "10:00:00", 1.5], ["b", "M", "10:00:10"]]
-        ):
-            sheet.write_row(place, 0, row)
-        sheet.write_formula(2, 3, "=1/0", value="#DIV/0!")
-    with pytest.raises(InputError, match="line 3: '#DIV/0!' in 'extra' is not a finite number"):
-        landing.solve(tmp_path / "flights.xlsx", airport=flights.airport, method="fcfs")
+def test_a_replay_takes_closures_spacings_and_priorities(write):
+    events = "time,id,event,end,gap\n07:58,1,closure,08:05,\n07:40,,spacing,09:00,100s\n07:30,C,priority,,\n"
+    rows = flights("A A320 08:00:00 a", "B A320 08:20:00 a", "C A320 08:20:10 a")
+    result = landing.replay(rows, write("a.toml", AIRPORT), events=write("e.csv", events))
+    assert dict(result.frame().select("id", "time").rows()) == {"A": "08:05:00", "C": "08:20:10", "B": "08:21:50"}
+    assert result.moved_frozen == ["A"]

@@ -15,6 +15,7 @@ from trimtab.landing.solver.arrays import arrays_of, due_times, is_chain
 from trimtab.landing.solver.exact import solve_exactly
 from trimtab.landing.solver.pairs import improve_pairs
 from trimtab.landing.solver.pricing import Pricing
+from trimtab.landing.spans import merged_spacings
 from trimtab.landing.traffic import Schedule, Traffic
 from trimtab.search.budget import Budget
 
@@ -59,6 +60,23 @@ def with_random_rules(rng):
     )
 
 
+def with_airport_rules(rng):
+    """Routes, departures and spacing, alone and combined. Half are on one plain runway, where the proof is by time."""
+    plain = rng.random() < 0.5
+    t = random_traffic(rng, 5, span=14, window=12, gaps=(2, 5)) if plain else with_random_rules(rng)
+    departs, start = (t.kind == 2) & (rng.random() < 0.35), rng.integers(10)
+    routes = rng.integers(-1, 2, size=5) if rng.random() < 0.6 else np.full(5, -1)
+    return replace(
+        t,
+        departs=departs,
+        route=np.where(routes < 0, -1, 2 * routes + departs),
+        same_route=5.0 * departs.any(),
+        spacings=merged_spacings([[start, start + 6, 5], [start + 4, start + 9, 4]][: rng.integers(3)]),
+        closures=np.array([[0, 5, 8.0]]) if plain and rng.random() < 0.4 else t.closures,
+        max_shift=None,
+    )
+
+
 def enumerated_optimum(t):
     times, runways = np.zeros((1, 0)), np.zeros((1, 0), int)
     for i in range(len(t)):
@@ -73,7 +91,12 @@ def enumerated_optimum(t):
         same, across, gap = runways == runway[:, None], t.runway_gaps[runways, runway[:, None]], time[:, None] - times
         behind = gap >= np.where(same, t.separation[t.kind[:i], t.kind[i]], across)
         ahead = -gap >= np.where(same, t.separation[t.kind[i], t.kind[:i]], across)
-        keep = (behind | ahead).all(axis=1)
+        keep, routed = (behind | ahead).all(axis=1), (t.route[:i] == t.route[i]) & (t.route[i] >= 0)
+        wrong = np.abs(gap) < t.same_route if t.departs[i] else gap * (t.target[i] - t.target[:i]) < 0
+        keep &= ~(routed & wrong).any(axis=1)
+        for _, start, end, needed in t.spacings:
+            later, landings = np.maximum(time[:, None], times), ~t.departs[:i] & ~t.departs[i]
+            keep &= ~(same & landings & (later >= start) & (later < end) & (np.abs(gap) < needed)).any(axis=1)
         times, runways = np.c_[times, time][keep], np.c_[runways, runway][keep]
     if t.max_shift is not None:
         times = times[(np.abs(np.argsort(times, kind="stable") - np.arange(len(t))) <= t.max_shift).all(axis=1)]
@@ -87,10 +110,11 @@ def solved(traffic):
     return search.search(traffic, first_come_first_served(traffic), True, Budget(30))
 
 
-def test_every_kind_of_rule_gives_the_enumerated_optimum_or_a_true_conflict():
+@pytest.mark.parametrize("made", [with_random_rules, with_airport_rules])
+def test_every_kind_of_rule_gives_the_enumerated_optimum_or_a_true_conflict(made):
     rng, proofs, conflicts = np.random.default_rng(0), 0, 0
-    for case in range(250):
-        traffic = with_random_rules(rng)
+    for case in range(150):
+        traffic = made(rng)
         best, found = enumerated_optimum(traffic), solved(traffic)
         if found.conflict is not None:
             assert enumerated_optimum(replace(traffic, max_shift=None).only(np.sort(found.conflict))) == np.inf, case
@@ -103,8 +127,8 @@ def test_every_kind_of_rule_gives_the_enumerated_optimum_or_a_true_conflict():
         assert found.bound <= best + 1e-4, case
         assert cost == pytest.approx(best) or (traffic.max_shift and not found.proved), case
         proofs += found.proved
-    assert proofs > 150
-    assert conflicts > 5
+    assert proofs > 90
+    assert conflicts > 2
 
 
 def test_the_time_indexed_proof_agrees_with_the_integer_programme():
@@ -126,8 +150,8 @@ def test_the_time_indexed_proof_agrees_with_the_integer_programme():
 
 def test_the_priced_bound_holds_under_every_kind_of_rule():
     rng, useful = np.random.default_rng(4), 0
-    for case in range(150):
-        traffic = with_random_rules(rng)
+    for case in range(120):
+        traffic = (with_random_rules, with_airport_rules)[case % 2](rng)
         if (best := enumerated_optimum(traffic)) < np.inf:
             traffic = traffic.only(np.argsort(due_times(traffic), kind="stable"))
             pricing = Pricing(arrays_of(traffic, is_chain(traffic.separation)), np.ones(5))

@@ -11,6 +11,9 @@ app = typer.Typer()
 Flights = Annotated[Path, typer.Argument(help="An OR-Library file or, with --airport, a table of flights.")]
 Runways = Annotated[int | None, typer.Option(help="How many runways. By default 1, or those of the airport file.")]
 Airport = Annotated[Path | None, typer.Option(help="The airport file, in TOML.")]
+Effort = Annotated[
+    int | None, typer.Option(help="Stop by work done, from 1 to 30, for the same schedule on any machine.")
+]
 
 
 @app.command()
@@ -24,6 +27,7 @@ def solve(
         Path | None, typer.Option(help="From `landing train`. Without it, a learned method trains first.")
     ] = None,
     prove: Annotated[bool, typer.Option("--prove", help="Tighten a lower bound until it meets the cost.")] = False,
+    effort: Effort = None,
     seed: Seed = 0,
     time_limit: TimeLimit = None,
     json: Json = False,
@@ -40,12 +44,28 @@ def solve(
             method=method,
             policy=policy,
             prove=prove,
+            effort=effort,
             seed=seed,
             time_limit=time_limit,
         ),
         json,
         out,
     )
+
+
+@app.command()
+def compare(
+    flights: Annotated[Path, typer.Argument(help="A table of flights.")],
+    airport: Annotated[list[Path], typer.Option(help="An airport file. Give it once for each.")],
+    out: Out,
+    effort: Effort = None,
+    time_limit: TimeLimit = None,
+    json: Json = False,
+) -> None:
+    """Schedule one day under two or more airport files, side by side."""
+    from trimtab import landing
+
+    run(lambda: landing.compare(flights, airport, out, time_limit=time_limit, effort=effort), json, out)
 
 
 @app.command()

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from trimtab.files import limits
-from trimtab.files.errors import suggest
+from trimtab.files.errors import InputError, suggest
 from trimtab.files.format import TableFormat
 from trimtab.files.settings import AnyCase, Duration, Offset, Settings
 from trimtab.files.text import match_name
@@ -28,7 +28,12 @@ def _clock_time(written: object) -> object:
 
 class Columns(Settings):
     target: str
-    wake: str
+    wake: str | None = None
+    type: str | None = None
+    operation: str | None = None
+    route: str | None = None
+    airline: str | None = None
+    slot: str | None = None
     id: str | None = None
     earliest: str | None = None
     latest: str | None = None
@@ -38,6 +43,12 @@ class Columns(Settings):
     fixed_time: str | None = None
     observed: str | None = None
 
+    @model_validator(mode="after")
+    def _has_classes(self) -> "Columns":
+        if not (self.wake or self.type):
+            raise ValueError("wake is missing. Name the column of wake classes or, as type, that of aircraft types")
+        return self
+
 
 class Cost(Settings):
     early: NonNegativeFloat
@@ -45,10 +56,42 @@ class Cost(Settings):
     """One rate, or one for each stretch between the airport's `delay_steps`."""
 
 
-class Closure(Settings):
-    runway: Text
+class Span(Settings):
     start: Text
     end: Text
+
+
+class Closure(Span):
+    runway: Text
+
+
+class Spacing(Span):
+    gap: Duration
+
+
+class AircraftType(Settings):
+    wake: str | None = None
+    knots: PositiveFloat | None = None
+
+
+class Departures(Settings):
+    after_arrival: Duration
+    before_arrival: Duration
+    separation_seconds: dict[str, dict[str, NonNegativeFloat]]
+    same_route: Duration = timedelta(0)
+    runways: Annotated[list[Text], OneOrMore] = []
+    max_advance: Duration = timedelta(0)
+    max_delay: Duration | None = None
+
+    def seconds(self, leader: str, leader_departs: bool, follower: str, follower_departs: bool) -> float:
+        if leader_departs != follower_departs:
+            return (self.before_arrival if leader_departs else self.after_arrival).total_seconds()
+        row = self.separation_seconds.get(match_name(leader, self.separation_seconds) or "", {})
+        if (name := match_name(follower, row)) is None:
+            raise InputError(
+                f"The airport file: departures.separation_seconds.{leader} has no entry for {follower}. Add it."
+            )
+        return row[name]
 
 
 class Dependency(Settings):
@@ -78,6 +121,12 @@ class Airport(TableFormat):
     runway_classes: dict[str, list[str]] = {}
     closures: list[Closure] = []
     dependent_runways: list[Dependency] = []
+    types: dict[str, Annotated[AircraftType, BeforeValidator(lambda v: {"wake": v} if isinstance(v, str) else v)]] = {}
+    spacing: list[Spacing] = Field([], max_length=500)
+    departures: Departures | None = None
+    arrival_runways: Annotated[list[Text], OneOrMore] = []
+    slot_before: Duration = timedelta(minutes=5)
+    slot_after: Duration = timedelta(minutes=10)
 
     @property
     def seconds(self) -> dict[str, dict[str, float]]:
@@ -93,6 +142,7 @@ class Airport(TableFormat):
     @property
     def longest_separation(self) -> float:
         between_runways = [pair.gap.total_seconds() for pair in self.dependent_runways]
+        between_runways += [spacing.gap.total_seconds() for spacing in self.spacing]
         return max([*(gap for row in self.seconds.values() for gap in row.values()), *between_runways])
 
     @model_validator(mode="after")
@@ -111,10 +161,13 @@ class Airport(TableFormat):
             "cost_per_minute": list(self.cost_per_minute),
             "approach_knots": list(self.approach_knots),
             "wake_codes": [name for name in self.wake_codes.values() if name.lower() != SKIP],
+            "types": [entry.wake for entry in self.types.values() if entry.wake and entry.wake.lower() != SKIP],
             "runway_classes": [name for names in self.runway_classes.values() for name in names],
         }
         used_runways = {
             "runway_classes": list(self.runway_classes),
+            "arrival_runways": self.arrival_runways,
+            "departures.runways": self.departures.runways if self.departures else [],
             "closures": [closure.runway for closure in self.closures],
             "dependent_runways": [name for pair in self.dependent_runways for name in pair.runways],
         }

@@ -10,9 +10,10 @@ from trimtab.files.errors import InputError, choose
 from trimtab.files.format import TableFormat
 from trimtab.files.stored import MODEL_FILE
 from trimtab.landing import report, rules
+from trimtab.landing.burden import delay_by
 from trimtab.landing.clock import significant
 from trimtab.landing.fcfs import first_come_first_served
-from trimtab.landing.flights import read_airport, read_flights
+from trimtab.landing.flights import Flights, name_of, read_airport, read_flights
 from trimtab.landing.orlib import read_orlib
 from trimtab.landing.paper import methods as paper
 from trimtab.landing.results import Checked, Observed, Solved, TrainedPolicy
@@ -25,17 +26,19 @@ SEARCH_SECONDS, PROVE_SECONDS = 4.0, 60.0
 """The default method's time limits, without and with `prove`."""
 
 
-def load(flights: str | Path, runways: int | None, airport: str | Path | None) -> tuple[Traffic, TableFormat]:
+def load(flights: Flights, runways: int | None, airport: str | Path | None) -> tuple[Traffic, TableFormat]:
     if runways is not None and not 1 <= runways <= limits.RUNWAYS:
         raise InputError(f"The number of runways is {runways}, but it should be from 1 to {limits.RUNWAYS}.")
+    if airport is None and not isinstance(flights, str | Path):
+        raise InputError("A table of flights needs an airport file. Give airport.")
     if airport is None:
-        return read_orlib(Path(flights), runways or 1), TableFormat()
+        return read_orlib(Path(str(flights)), runways or 1), TableFormat()
     settings = read_airport(airport, runways)
     return read_flights(flights, settings), settings
 
 
 def solve(
-    flights: str | Path,
+    flights: Flights,
     out: str | Path | None = None,
     *,
     runways: int | None = None,
@@ -45,6 +48,7 @@ def solve(
     prove: bool = False,
     seed: int = 0,
     time_limit: float | None = None,
+    effort: int | None = None,
 ) -> Solved:
     """Schedule an OR-Library file, or a table of flights under an airport file."""
     method = choose("method", method, ["auto", "fcfs", *paper.METHODS])
@@ -52,11 +56,15 @@ def solve(
         raise InputError(f"The {method} method uses no policy. Choose --method ddpg, dqn or dqn-pso, or drop --policy.")
     if prove and method != "auto":
         raise InputError(f"The {method} method proves nothing. Drop --method or --prove.")
+    if effort is not None and (method != "auto" or not 1 <= effort <= 30):
+        raise InputError(f"--effort is {effort}, but it should be from 1 to 30, and goes with the method auto.")
     traffic, _ = load(flights, runways, airport)
+    if method in paper.METHODS:
+        paper.refuse_unknown_rules(traffic, method)
     output, rng = Output(out, ["schedule.csv"]), np.random.default_rng(check_seed(seed))
     baseline, history = first_come_first_served(traffic), report.History()
     if method == "auto":
-        schedule, findings = _searched(traffic, baseline, prove, time_limit)
+        schedule, findings = _searched(traffic, baseline, prove, time_limit, effort)
     else:
         budget = Budget(time_limit)
         schedule, history = (
@@ -83,6 +91,8 @@ def solve(
         fcfs_cost=significant(traffic.costs(baseline.time).sum()),
         fcfs_keeps_rules=fcfs_keeps_rules,
         observed=_observed(traffic, schedule) if valid else None,
+        delay_by=delay_by(traffic, schedule, baseline) if valid else {},
+        movements_an_hour=_busiest_hour(schedule) if valid and traffic.clock.origin is not None else None,
         flights=len(traffic),
         runways=traffic.runways,
         skipped=traffic.skipped,
@@ -91,26 +101,28 @@ def solve(
     )
     output.write(
         result,
-        lambda: report.solved_page(Path(flights).name, traffic, result, schedule, baseline, history),
+        lambda: report.solved_page(name_of(flights), traffic, result, schedule, baseline, history),
         {"schedule.csv": schedule_csv(result.schedule) if valid else None},
     )
     return result
 
 
 def _searched(
-    traffic: Traffic, baseline: Schedule, prove: bool, time_limit: float | None
+    traffic: Traffic, baseline: Schedule, prove: bool, time_limit: float | None, effort: int | None
 ) -> tuple[Schedule, dict[str, Any]]:
     """The default method's schedule, or else the baseline, and the fields of its result."""
     from trimtab.landing.solver import search
     from trimtab.landing.solver.units import Units
 
-    time_limit = Budget(time_limit).limit if time_limit is not None else PROVE_SECONDS if prove else SEARCH_SECONDS
+    time_limit = (
+        Budget(time_limit).limit if time_limit is not None or effort else PROVE_SECONDS if prove else SEARCH_SECONDS
+    )
     search.load_loops(traffic)
     budget = Budget(time_limit)
     units = Units.of(traffic)
     scaled, start = units.scaled(traffic), units.scaled_schedule(baseline)
     timing_cost = traffic.costs(units.restored(search.retimed(scaled, start)).time).sum()
-    found = search.search(scaled, start, prove, budget, units.cost)
+    found = search.search(scaled, start, prove, budget, units.cost, effort)
     return units.restored(found.schedule) if found.schedule else baseline, {
         "solve_seconds": budget.elapsed,
         "proved": found.proved,
@@ -118,6 +130,11 @@ def _searched(
         "fcfs_order_cost": significant(timing_cost),
         "conflict": [] if found.conflict is None else traffic.ids[found.conflict].tolist(),
     }
+
+
+def _busiest_hour(schedule: Schedule) -> int:
+    times = np.sort(schedule.time)
+    return int((np.searchsorted(times, times + 3600) - np.arange(len(times))).max())
 
 
 def _observed(traffic: Traffic, schedule: Schedule) -> Observed | None:
@@ -135,7 +152,7 @@ def _observed(traffic: Traffic, schedule: Schedule) -> Observed | None:
 
 
 def check(
-    flights: str | Path, schedule: str | Path, *, runways: int | None = None, airport: str | Path | None = None
+    flights: Flights, schedule: str | Path, *, runways: int | None = None, airport: str | Path | None = None
 ) -> Checked:
     """Check a schedule, from any source, against every rule."""
     traffic, form = load(flights, runways, airport)

@@ -12,26 +12,39 @@ def first_come_first_served(traffic: Traffic) -> Schedule:
     fixed = np.flatnonzero(is_fixed)[np.argsort(traffic.earliest[is_fixed], kind="stable")]
     wanted = np.clip(traffic.target, traffic.earliest, traffic.latest)
     for flights, obstacles in [(fixed, fixed[:0]), (traffic.arrival_order[~is_fixed[traffic.arrival_order]], fixed)]:
-        ready = traffic.nothing_landed()
+        ready, on_route, last_arrival = (
+            traffic.nothing_landed(),
+            dict[int, float](),
+            np.full(len(traffic.runways), -np.inf),
+        )
         for flight in flights:
-            times = np.where(
-                traffic.allowed[flight], np.maximum(ready[:, traffic.kind[flight]], wanted[flight]), np.inf
-            )
-            if len(obstacles) or len(traffic.closures):
-                times = _clear(traffic, flight, times, obstacles, Schedule(runway, time))
+            soonest = max(wanted[flight], on_route.get(traffic.route[flight], -np.inf))
+            times = np.where(traffic.allowed[flight], np.maximum(ready[:, traffic.kind[flight]], soonest), np.inf)
+            if len(obstacles) or len(traffic.closures) or len(traffic.spacings):
+                times = _clear(traffic, flight, times, obstacles, Schedule(runway, time), last_arrival)
             runway[flight], time[flight] = times.argmin(), times.min()
             traffic.hold_back(ready, flight, runway[flight], time[flight])
+            if traffic.route[flight] >= 0:
+                on_route[traffic.route[flight]] = time[flight] + traffic.same_route * traffic.departs[flight]
+            if not traffic.departs[flight]:
+                last_arrival[runway[flight]] = time[flight]
     return Schedule(runway, time)
 
 
-def _clear(traffic: Traffic, flight: int, times: np.ndarray, fixed: np.ndarray, placed: Schedule) -> np.ndarray:
-    """For each runway, the first time from `times` on that is clear of closures and of the `fixed` flights."""
-    kind, others, when = traffic.kind[flight], traffic.kind[fixed], placed.time[fixed]
+def _clear(
+    traffic: Traffic, flight: int, times: np.ndarray, fixed: np.ndarray, placed: Schedule, last_arrival: np.ndarray
+) -> np.ndarray:
+    """For each runway, the first time from `times` on that is clear of closures, spacing and the `fixed` flights."""
+    when, own = placed.time[fixed], np.full(len(fixed), flight)
+    spacings = traffic.spacings[: 0 if traffic.departs[flight] else None]
     for runway in range(len(times)):
-        same, gaps = placed.runway[fixed] == runway, traffic.runway_gaps[runway, placed.runway[fixed]]
-        closures = traffic.closures[traffic.closures[:, 0] == runway]
-        starts = np.r_[closures[:, 1], when - np.where(same, traffic.separation[kind, others], gaps)]
-        ends = np.r_[closures[:, 2], when + np.where(same, traffic.separation[others, kind], gaps)]
-        while (inside := (starts < times[runway]) & (times[runway] < ends)).any():
+        placed.runway[flight], closures = runway, traffic.closures[traffic.closures[:, 0] == runway]
+        while np.isfinite(time := times[runway]):
+            placed.time[flight] = time
+            starts = np.r_[closures[:, 1], spacings[:, 0], when - traffic.gaps(own, fixed, placed)]
+            spaced = np.minimum(spacings[:, 2], last_arrival[runway] + spacings[:, 3])
+            ends = np.r_[closures[:, 2], spaced, when + traffic.gaps(fixed, own, placed)]
+            if not (inside := (starts < time) & (time < ends)).any():
+                break
             times[runway] = ends[inside].max()
     return times

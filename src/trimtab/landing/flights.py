@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,15 +12,19 @@ from trimtab.files import hhmm, limits
 from trimtab.files.errors import InputError, refuse, suggest
 from trimtab.files.opening import Paths, open_tables
 from trimtab.files.settings import read_settings
-from trimtab.files.tables import LINE, Table
+from trimtab.files.tables import LINE, Table, frame_table
 from trimtab.files.text import match_name
-from trimtab.files.times import read_times, stated_unit
+from trimtab.files.times import stated_unit
 from trimtab.landing.airport import Airport
 from trimtab.landing.cells import Cells
 from trimtab.landing.clock import Clock
+from trimtab.landing.movements import Kinds, airlines_in, departures_in, routes_in
 from trimtab.landing.rows import classes_and_skips
+from trimtab.landing.spans import closures_of, spacings_of
 from trimtab.landing.traffic import Skipped, Traffic
 
+Flights = Paths | Any
+"""A file, or a polars or pandas frame."""
 _OBSERVED_NAMES = ["landing_observed", "observed", "ALDT", "ATA"]
 
 
@@ -27,7 +32,8 @@ def read_airport(path: str | Path, runways: int | None) -> Airport:
     airport = read_settings(path, Airport)
     if runways is None or runways == len(airport.runways):
         return airport
-    if airport.closures or airport.dependent_runways or airport.runway_classes or airport.columns.runways:
+    segregated = airport.arrival_runways or (airport.departures and airport.departures.runways)
+    if airport.closures or airport.dependent_runways or airport.runway_classes or airport.columns.runways or segregated:
         raise InputError(
             f"{path}: it has rules for {len(airport.runways)} named runways, so --runways {runways} cannot apply. "
             "Edit its runways."
@@ -45,8 +51,14 @@ def wanted_columns(airport: Airport) -> list[str]:
     return [name for value in named for name in ([value] if isinstance(value, str) else value or [])]
 
 
-def read_flights(paths: Paths, airport: Airport) -> Traffic:
-    return traffic_of(open_tables(paths, wanted_columns(airport), airport), airport)
+def read_flights(flights: Flights, airport: Airport) -> Traffic:
+    if hasattr(flights, "columns") or isinstance(flights, dict):
+        return traffic_of([frame_table(flights)], airport)
+    return traffic_of(open_tables(flights, wanted_columns(airport), airport), airport)
+
+
+def name_of(flights: Flights) -> str:
+    return Path(flights).name if isinstance(flights, str | Path) else "the flights given"
 
 
 def traffic_of(tables: list[Table], airport: Airport) -> Traffic:
@@ -80,7 +92,9 @@ def traffic_of(tables: list[Table], airport: Airport) -> Traffic:
     observed = (
         cells.times(columns.observed, clock, target) if not guess else _unnamed_times(cells, guess, clock, target)
     )
-    earliest, latest = _windows(cells, airport, clock, target)
+    departs = departures_in(cells, airport)
+    kinds = Kinds.of(cells, airport, kind, departs)
+    earliest, latest = _windows(cells, airport, clock, target, departs)
     early_cost, late_costs = _costs(cells, airport, kind)
     traffic = Traffic(
         ids=ids[kept],
@@ -89,23 +103,25 @@ def traffic_of(tables: list[Table], airport: Airport) -> Traffic:
         latest=latest,
         early_cost=early_cost,
         late_costs=late_costs,
-        kind=kind,
-        allowed=_allowed(cells, airport, kind),
+        kind=kinds.of_flight,
+        allowed=_allowed(cells, airport, kind, departs),
         lines=lines[kept],
         tie_rank=np.arange(len(kept)),
         observed=observed,
-        separation=np.array(
-            [[row[follower] for follower in airport.seconds] for row in airport.seconds.values()], float
-        ),
+        separation=kinds.separation,
         runways=airport.runways,
         runway_gaps=_runway_gaps(airport),
         delay_steps=np.array([0, *(step.total_seconds() for step in airport.delay_steps)], float),
         max_shift=airport.max_shift,
-        kinds=list(airport.seconds),
+        kinds=kinds.labels,
+        departs=departs,
+        route=routes_in(cells, airport, departs),
+        airline=airlines_in(cells, airport),
+        same_route=airport.departures.same_route.total_seconds() if airport.departures and departs.any() else 0,
         clock=clock,
         skipped=skipped,
     )
-    return replace(traffic, closures=_closures(airport, traffic))
+    return replace(traffic, closures=closures_of(airport, traffic), spacings=spacings_of(airport, traffic))
 
 
 def _index(name: str, names: list[str]) -> int | None:
@@ -153,13 +169,24 @@ def _first_known(*choices: np.ndarray) -> np.ndarray:
     return choices[0] if len(choices) == 1 else np.where(np.isnan(choices[0]), _first_known(*choices[1:]), choices[0])
 
 
-def _windows(cells: Cells, airport: Airport, clock: Clock, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _windows(
+    cells: Cells, airport: Airport, clock: Clock, target: np.ndarray, departs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     columns = airport.columns
     fixed, first, last = (
         cells.times(name, clock, target) for name in (columns.fixed_time, columns.earliest, columns.latest)
     )
-    earliest = _first_known(fixed, first, target - airport.max_advance.total_seconds())
-    latest = _first_known(fixed, last, target + airport.max_delay.total_seconds())
+    slot, own = cells.times(columns.slot, clock, target), airport.departures or airport
+    advance = np.where(departs, own.max_advance.total_seconds(), airport.max_advance.total_seconds())
+    delay = np.where(
+        departs,
+        (airport.max_delay if own.max_delay is None else own.max_delay).total_seconds(),
+        airport.max_delay.total_seconds(),
+    )
+    earliest = _first_known(
+        fixed, np.fmax(_first_known(first, target - advance), slot - airport.slot_before.total_seconds())
+    )
+    latest = _first_known(fixed, np.fmin(last, slot + airport.slot_after.total_seconds()), target + delay)
     reversed_rows = np.flatnonzero(earliest > latest)
     refuse(cells.place, [f"{cells.at(i)}: the earliest time is after the latest. Correct one." for i in reversed_rows])
     return earliest, latest
@@ -173,7 +200,7 @@ def _costs(cells: Cells, airport: Airport, kind: np.ndarray) -> tuple[np.ndarray
         row = by_class[_index(name, classes)]
         row[0], row[1:] = cost.early, cost.late
     early = _first_known(cells.numbers(airport.columns.early_cost), by_class[kind, 0])
-    if not (airport.max_advance or airport.columns.earliest):
+    if not (airport.max_advance or airport.columns.earliest or (airport.departures and airport.departures.max_advance)):
         early = np.nan_to_num(early)
     own = [cells.numbers(name) for name in airport.columns.late_cost] or [cells.numbers(None)]
     late = _first_known(np.transpose(own), by_class[kind, 1:])
@@ -194,11 +221,19 @@ def _costs(cells: Cells, airport: Airport, kind: np.ndarray) -> tuple[np.ndarray
     return early / 60, added / 60
 
 
-def _allowed(cells: Cells, airport: Airport, kind: np.ndarray) -> np.ndarray:
+def _allowed(cells: Cells, airport: Airport, kind: np.ndarray, departs: np.ndarray) -> np.ndarray:
     classes = list(airport.seconds)
     allowed = np.ones((len(kind), len(airport.runways)), bool)
     for runway, names in airport.runway_classes.items():
         allowed[:, _index(runway, airport.runways)] = np.isin(kind, [_index(name, classes) or 0 for name in names])
+    for flights, own in [
+        (~departs, airport.arrival_runways),
+        (departs, airport.departures and airport.departures.runways),
+    ]:
+        if own:
+            allowed[flights] &= np.isin(
+                np.arange(len(airport.runways)), [_index(name, airport.runways) or 0 for name in own]
+            )
     listed = cells.text(airport.columns.runways)
     for text in set(listed) - {""}:
         names = [text] if match_name(text, airport.runways) else re.findall(r"[^\s,;|/]+", text)
@@ -222,27 +257,3 @@ def _runway_gaps(airport: Airport) -> np.ndarray:
         gaps[pairs] = np.maximum(gaps[pairs], dependency.gap.total_seconds())
     np.fill_diagonal(gaps, 0)
     return gaps
-
-
-def _closures(airport: Airport, traffic: Traffic) -> np.ndarray:
-    """A closure given in clock times holds on every day. Those that overlap are merged."""
-    spans = []
-    for number, closure in enumerate(airport.closures, 1):
-        what = f"closure {number} of the airport file"
-        ends = read_times(pl.Series("closure", [closure.start, closure.end]), pl.Series([1, 2]), what, airport)
-        days = (
-            [0.0] if ends.dated else np.arange(traffic.earliest.min() - 86_400, traffic.latest.max() + 86_400, 43_200)
-        )
-        for day in days:
-            start = traffic.clock.read(ends, np.full(2, day), what)[0]
-            end = traffic.clock.read(ends, np.full(2, start + 43_200), what)[1]
-            if not start < end:
-                raise InputError(f"{what}: {closure.start!r} to {closure.end!r} is not a span of time. Correct it.")
-            spans.append([_index(closure.runway, airport.runways) or 0, start, end])
-    merged: list[list[float]] = []
-    for runway, start, end in sorted(spans):
-        if merged and merged[-1][0] == runway and start <= merged[-1][2]:
-            merged[-1][2] = max(merged[-1][2], end)
-        else:
-            merged.append([runway, start, end])
-    return np.array(sorted(merged, key=lambda span: span[1]), float).reshape(-1, 3)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from trimtab.landing.results import Solved, TrainedPolicy
+from trimtab.landing.results import Solved, TrainedPolicy, money
 from trimtab.landing.rules import shifts
 from trimtab.landing.traffic import Schedule, Skipped, Traffic
 from trimtab.report.charts import ALERT, BASELINE, COLOURS, Chart, bars, line, listed, plain, training_curves
@@ -18,15 +18,15 @@ def solved_page(
     name: str, traffic: Traffic, result: Solved, schedule: Schedule, baseline: Schedule, history: History
 ) -> Page:
     sections = schedule_sections(traffic, schedule, baseline) if result.succeeded else []
-    sections[1:1] = [_saving(result), _against_observed(result, traffic)]
+    sections[2:2] = [_saving(result), _who_pays(result), _against_observed(result, traffic)]
     sections += [
         Section("Broken rules", [result.faults_heading(), *result.faults] if result.faults else []),
         Section("Training", _training(history) if history else []),
         skipped_section(result.skipped),
     ]
     figures = {
-        "Cost": "n/a" if result.cost is None else f"{result.cost:,.2f}",
-        "FCFS" if result.fcfs_keeps_rules else "FCFS, which breaks a rule": f"{result.fcfs_cost:,.2f}",
+        "Cost": money(result.cost),
+        "FCFS" if result.fcfs_keeps_rules else "FCFS, which breaks a rule": money(result.fcfs_cost),
         "Status": result.status,
         **({"Gap to the lower bound": f"{result.gap_percent:.2f}%"} if result.lower_bound else {}),
         "Method": result.method,
@@ -55,6 +55,25 @@ def _saving(result: Solved) -> Section:
     return Section(
         "Where the saving comes from", [Grid(["Step", "Cost", "Saving"], [[*row[:2], row[2] or 0] for row in rows])]
     )
+
+
+def _who_pays(result: Solved) -> Section:
+    header = ["Flights", "Mean delay, s", "Under FCFS, s", "Cost", "Cost under FCFS"]
+    parts: list[Grid | Chart] = []
+    for grouping, groups in result.delay_by.items():
+        if grouping == "hour":
+            traces = [
+                line("FCFS", list(groups), [each.fcfs_mean_delay for each in groups.values()], BASELINE),
+                line("this schedule", list(groups), [each.mean_delay for each in groups.values()], COLOURS[0]),
+            ]
+            parts.append(Chart("Mean delay by target hour", "", "s", traces))
+            continue
+        rows = [
+            [name, *(round(v, 1) if v > 1 else v for v in dict(each).values())]
+            for name, each in sorted(groups.items(), key=lambda item: -item[1].flights)
+        ]
+        parts.append(Grid([grouping.capitalize(), *header], rows, searchable=len(rows) > 12))
+    return Section("Who pays", parts)
 
 
 def _against_observed(result: Solved, traffic: Traffic) -> Section:
@@ -86,9 +105,10 @@ def schedule_sections(traffic: Traffic, schedule: Schedule, baseline: Schedule) 
         line("FCFS", when, traffic.costs(baseline.time)[order].cumsum(), BASELINE),
         line("this schedule", when, costs[order].cumsum(), COLOURS[0]),
     ]
-    worst = [
+    every: list[list[Any]] = [
         [
             traffic.ids[i],
+            traffic.runways[schedule.runway[i]],
             str(show(traffic.target[i])),
             str(show(schedule.time[i])),
             delay[i],
@@ -96,14 +116,18 @@ def schedule_sections(traffic: Traffic, schedule: Schedule, baseline: Schedule) 
             int(moved[i]),
             costs[i],
         ]
-        for i in np.argsort(-delay, kind="stable")[:10]
-        if delay[i] > 0
+        for i in np.argsort(schedule.time, kind="stable")
     ]
-    header = ["Flight", "Target", "Lands", f"Delay, {unit}", "Under FCFS", "Places lost", "Cost"]
+    worst = [row for row in sorted(every, key=lambda row: -row[4])[:10] if row[4] > 0]
+    header = ["Flight", "Runway", "Target", "Scheduled", f"Delay, {unit}", "Under FCFS", "Places lost", "Cost"]
     return [
         Section(
             "Runway timelines",
             ["Each dot is a landing. Drag across a chart to zoom in.", *_timelines(traffic, schedule)],
+        ),
+        Section(
+            "Every flight",
+            ["Choose a flight to mark it on its timeline.", Grid(header, every, searchable=True, marks=True)],
         ),
         Section(
             "Cost against FCFS",
@@ -120,7 +144,10 @@ def _time_axis(traffic: Traffic) -> dict[str, Any]:
 
 def _timelines(traffic: Traffic, schedule: Schedule) -> list[Chart]:
     plotted, delay = traffic.clock.plotted, schedule.time - traffic.target
-    group = traffic.kind if traffic.kinds else np.zeros(len(traffic), int)
+    labels, group = np.unique(
+        np.array(traffic.kinds)[traffic.kind] if traffic.kinds else ["landings"] * len(traffic), return_inverse=True
+    )
+    rows = np.argsort(np.argsort(schedule.time, kind="stable"))
     first, last = schedule.time.min(), schedule.time.max()
     span = np.array([first, last]) + np.array([-0.02, 0.02]) * max(last - first, 1)
     charts = []
@@ -133,9 +160,10 @@ def _timelines(traffic: Traffic, schedule: Schedule) -> list[Chart]:
                 "x": listed(plotted(schedule.time[flights])),
                 "y": listed(delay[flights]),
                 "text": listed(traffic.ids[flights]),
+                "customdata": listed(rows[flights]),
                 "marker": {"color": COLOURS[kind % len(COLOURS)], "size": 5 if len(traffic) > 200 else 8},
             }
-            for kind, label in enumerate(traffic.kinds or ["landings"])
+            for kind, label in enumerate(labels)
             if (flights := (schedule.runway == runway) & (group == kind)).any()
         ]
         closed = [

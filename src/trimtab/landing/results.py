@@ -2,11 +2,38 @@
 
 from typing import Literal
 
+import polars as pl
 from pydantic import BaseModel, Field, computed_field
 
+from trimtab.landing.burden import Burden
+from trimtab.landing.rows import NOTE
 from trimtab.landing.schedules import Landing
 from trimtab.landing.traffic import Skipped
 from trimtab.report.result import Result, indented
+
+
+def money(cost: float | None) -> str:
+    return "n/a" if cost is None else f"{cost:.3g}" if 0 < cost < 1 else f"{cost:,.2f}"
+
+
+class _Scheduled(Result):
+    skipped: list[Skipped]
+    schedule: list[Landing] = Field(exclude=True, repr=False)
+    """Written to `schedule.csv`, not to `result.json`."""
+
+    def frame(self) -> pl.DataFrame:
+        """The schedule, with the columns of `schedule.csv`."""
+        return pl.DataFrame(
+            {name: [getattr(row, name) for row in self.schedule] for name in Landing.model_fields}, strict=False
+        )
+
+    def _left_out(self) -> str:
+        count = sum(row.reason != NOTE for row in self.skipped)
+        return (
+            f"{count:,} {'flight is' if count == 1 else 'flights are'} skipped, and not in this schedule. "
+            if count
+            else ""
+        )
 
 
 class Observed(BaseModel):
@@ -19,7 +46,7 @@ class Observed(BaseModel):
     scheduled_mean_delay: float
 
 
-class Solved(Result):
+class Solved(_Scheduled):
     """A schedule beside FCFS's, and what is proved about it."""
 
     status: Literal["optimal", "feasible", "infeasible", "unknown"]
@@ -37,11 +64,11 @@ class Solved(Result):
     solve_seconds: float
     flights: int
     runways: list[str]
-    skipped: list[Skipped]
     faults: list[str] = []
     """The first rules that the requested method's schedule broke. FCFS takes its place if FCFS keeps them."""
-    schedule: list[Landing] = Field(exclude=True, repr=False)
-    """Written to `schedule.csv`, not to `result.json`."""
+    delay_by: dict[str, dict[str, Burden]] = {}
+    movements_an_hour: int | None = None
+    """The most in any 60 minutes."""
 
     @property
     def succeeded(self) -> bool:
@@ -64,8 +91,9 @@ class Solved(Result):
         landed = "1 flight lands" if self.flights == 1 else f"{self.flights:,} flights land"
         proof = " No schedule costs less." if self.status == "optimal" else ""
         if self.lower_bound and not proof:
-            proof = f" None costs less than {self.lower_bound:,.2f}, a gap of {self.gap_percent:.2f}%."
-        return f"{landed} at a cost of {self.cost:,.2f}, against {self.fcfs_cost:,.2f} for FCFS{change}.{proof}"
+            proof = f" None costs less than {money(self.lower_bound)}, a gap of {self.gap_percent:.2f}%."
+        cost = f"at a cost of {money(self.cost)}"
+        return f"{self._left_out()}{landed} {cost}, against {money(self.fcfs_cost)} for FCFS{change}.{proof}"
 
     def faults_heading(self) -> str:
         return f"The requested method's schedule broke these rules{', so this is FCFS' if self.succeeded else ''}:"
@@ -82,7 +110,7 @@ class Solved(Result):
         return "\n".join(lines)
 
 
-class Replayed(Result):
+class Replayed(_Scheduled):
     """A day that was planned as it unfolded, beside FCFS under the same events."""
 
     cost: float
@@ -95,21 +123,23 @@ class Replayed(Result):
     diversions: int
     go_arounds: int
     outside_window: list[str]
-    """Flights that land outside their last window, because they were frozen or there was no room."""
+    """Flights that land outside their last window, because there was no room, or they had landed."""
+    moved_frozen: list[str]
+    """Frozen flights that could no longer make their slots."""
     solve_seconds: float
-    skipped: list[Skipped]
-    schedule: list[Landing] = Field(exclude=True, repr=False)
 
     def headline(self) -> str:
         return (
-            f"{self.flights:,} flights land at a cost of {self.cost:,.2f} with {self.time_changes:,} changes of time, "
-            f"against {self.fcfs_cost:,.2f} with {self.fcfs_time_changes:,} for FCFS."
+            f"{self._left_out()}{self.flights:,} flights land at a cost of {money(self.cost)} "
+            f"with {self.time_changes:,} changes of time, "
+            f"against {money(self.fcfs_cost)} with {self.fcfs_time_changes:,} for FCFS."
         )
 
     def summary(self) -> str:
         counts = f"Diversions: {self.diversions}. Go-arounds: {self.go_arounds}. Rows skipped: {len(self.skipped):,}."
+        moved = [f"Moved though frozen: {', '.join(self.moved_frozen[:20])}."] if self.moved_frozen else []
         outside = [f"Outside their last window: {', '.join(self.outside_window[:20])}."] * bool(self.outside_window)
-        return "\n".join([self.headline(), counts, *outside])
+        return "\n".join([self.headline(), counts, *outside, *moved])
 
 
 class Checked(Result):
@@ -128,7 +158,7 @@ class Checked(Result):
     def summary(self) -> str:
         skipped = f" Rows skipped in the flights: {len(self.skipped):,}." if self.skipped else ""
         if self.valid:
-            return f"The schedule keeps every rule, at a cost of {self.cost:,.2f}.{skipped}"
+            return f"The schedule keeps every rule, at a cost of {money(self.cost)}.{skipped}"
         return "\n".join([f"The schedule breaks the rules.{skipped}", *indented(self.faults, 20)])
 
 

@@ -1,6 +1,7 @@
 """The check that every schedule passes before it is returned. It shares no logic with the solvers."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -30,7 +31,38 @@ def faults(traffic: Traffic, schedule: Schedule) -> list[str]:
             f"{ids[i]} moves {moved[i]} places, more than {traffic.max_shift}"
             for i in np.flatnonzero(moved > traffic.max_shift)
         ]
+    found += _on_routes(traffic, schedule) + _under_spacing(traffic, schedule)
     return list(dict.fromkeys(found + _too_close(traffic, schedule) + _too_close_on_any_day(traffic, schedule)))
+
+
+def _on_routes(traffic: Traffic, schedule: Schedule) -> list[str]:
+    ids, time, slack, found = traffic.ids, schedule.time, _SLACK * traffic.time_scale, []
+    for route in np.unique(traffic.route[traffic.route >= 0]):
+        own = np.flatnonzero(traffic.route == route)
+        if traffic.departs[own[0]]:
+            found += [
+                f"{ids[b]} is {time[b] - time[a]:g} s behind {ids[a]} on one route, but needs {traffic.same_route:g}"
+                for a, b in pairwise(own[np.argsort(time[own])])
+                if time[b] - time[a] < traffic.same_route - slack
+            ]
+        else:
+            pairs = pairwise(own[np.lexsort((time[own], traffic.target[own]))])
+            found += [f"{ids[b]} overtakes {ids[a]} on their route" for a, b in pairs if time[b] < time[a] - slack]
+    return found
+
+
+def _under_spacing(traffic: Traffic, schedule: Schedule) -> list[str]:
+    ids, time, slack, found = traffic.ids, schedule.time, _SLACK * traffic.time_scale, []
+    order = np.flatnonzero(~traffic.departs)
+    order = order[np.lexsort((time[order], schedule.runway[order]))]
+    a, b = order[:-1], order[1:]
+    for _, start, end, needed in traffic.spacings:
+        bound = (schedule.runway[a] == schedule.runway[b]) & (time[b] >= start - slack) & (time[b] < end - slack)
+        found += [
+            f"{ids[b[i]]} is {time[b[i]] - time[a[i]]:g} s behind {ids[a[i]]}, but the spacing then is {needed:g}"
+            for i in np.flatnonzero(bound & (time[b] - time[a] < needed - slack))
+        ]
+    return found
 
 
 def outside_window(traffic: Traffic, schedule: Schedule) -> np.ndarray:
@@ -47,8 +79,11 @@ def _too_close_on_any_day(traffic: Traffic, schedule: Schedule) -> list[str]:
 
 
 def faults_in_rolling_use(traffic: Traffic, schedule: Schedule) -> list[str]:
-    """A frozen flight keeps its slot even if its estimate then moves away, so windows and shifts are not enforced."""
-    return faults(replace(traffic, earliest=schedule.time, latest=schedule.time, max_shift=None), schedule)
+    """Estimates change after flights have landed, so windows, shifts and the order on a route are not enforced."""
+    routes = np.where(traffic.departs, traffic.route, -1)
+    return faults(
+        replace(traffic, earliest=schedule.time, latest=schedule.time, max_shift=None, route=routes), schedule
+    )
 
 
 def shifts(traffic: Traffic, schedule: Schedule) -> np.ndarray:

@@ -47,6 +47,22 @@ class Traffic:
     kinds: list[str] | None = None
     clock: Clock = field(default_factory=Clock)
     skipped: list[Skipped] = field(default_factory=list)
+    departs: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
+    """This and the next two may be left empty, for arrivals with no route or airline."""
+    route: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    """-1 for none. Over all runways, arrivals on one keep their order, and departures are `same_route` apart."""
+    airline: np.ndarray = field(default_factory=lambda: np.zeros(0, object))
+    same_route: float = 0.0
+    spacings: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))
+    """Rows of the last second before the start, the start, the end and the gap, in order and not overlapping.
+
+    An arrival from the start to before the end is at least the gap after the arrival before it on its runway.
+    """
+
+    def __post_init__(self) -> None:
+        for name, nothing in [("departs", False), ("route", -1), ("airline", "")]:
+            if not len(given := getattr(self, name)):
+                object.__setattr__(self, name, np.full(len(self), nothing, given.dtype))
 
     def __len__(self) -> int:
         return len(self.target)
@@ -60,6 +76,31 @@ class Traffic:
         """A span that tolerances on times are shares of: the longest separation, if there is one."""
         return float(max(self.separation.max(), self.runway_gaps.max()) or np.ptp([*self.earliest, *self.target]) or 1)
 
+    @cached_property
+    def reach(self) -> float:
+        """The longest gap that any rule asks for."""
+        return float(max(self.separation.max(), self.runway_gaps.max(), self.same_route, *self.spacings[:, 3]))
+
+    def must_lead(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Whether they are arrivals on one route, and `first` has the earlier target."""
+        shared = (self.route[first] == self.route[second]) & (self.route[first] >= 0)
+        return shared & ~self.departs[first] & (self.target[first] < self.target[second])
+
+    def spacing_at(self, times: np.ndarray) -> np.ndarray:
+        """The gap that an arrival needs at each of `times`, or 0."""
+        before, _, end, gap = self.spacings.T
+        return (gap * ((times[..., None] > before + 1e-7) & (times[..., None] < end - 1e-7))).max(axis=-1, initial=0)
+
+    def gaps(self, first: np.ndarray, second: np.ndarray, schedule: "Schedule") -> np.ndarray:
+        """The least time from each `first` to each `second`, on their runways, if `second` follows at its own time."""
+        leading, following = schedule.runway[first], schedule.runway[second]
+        spacing = self.spacing_at(schedule.time[second]) * ~(self.departs[first] | self.departs[second])
+        own = np.maximum(self.separation[self.kind[first], self.kind[second]], spacing)
+        routed = (self.route[first] == self.route[second]) & (self.route[first] >= 0) & self.departs[first]
+        return np.maximum(
+            np.where(leading == following, own, self.runway_gaps[leading, following]), self.same_route * routed
+        )
+
     def costs(self, times: np.ndarray) -> np.ndarray:
         delay = times - self.target
         late = (self.late_costs * np.maximum(delay[:, None] - self.delay_steps, 0)).sum(axis=1)
@@ -67,6 +108,7 @@ class Traffic:
 
     def only(self, flights: np.ndarray) -> "Traffic":
         per_flight = "ids earliest target latest early_cost late_costs kind allowed lines tie_rank observed"
+        per_flight += " departs route airline"
         return replace(self, **{name: getattr(self, name)[flights] for name in per_flight.split()})
 
     def hold_back(self, ready: np.ndarray, flight: int, runway: int, time: float) -> None:

@@ -22,26 +22,29 @@ _MILES = {
         "F": [0, 0, 0, 0, 0, 3],
     },
 }
-_ASSUMED_KNOTS = {"J": 150, "H": 150, "M": 135, "L": 110, "A": 150, "B": 150, "C": 145, "D": 140, "E": 130, "F": 110}
+ASSUMED_KNOTS = {"J": 150, "H": 150, "M": 135, "L": 110, "A": 150, "B": 150, "C": 145, "D": 140, "E": 130, "F": 110}
 CLASS_WORDS = {"Super": "J", "Heavy": "H", "Medium": "M", "Light": "L"}
 
 
 def standard_separations(
     standard: str, knots: Mapping[str, float], path_miles: float, occupancy: float
 ) -> dict[str, dict[str, float]]:
-    """Whole seconds at the threshold that keep the distance all along the common path, and at least the occupancy.
+    classes = _MILES[standard]
+    speed = ASSUMED_KNOTS | {match_name(name, classes) or name: value for name, value in knots.items()}
+    return {
+        a: {b: standard_seconds(standard, (a, b), (speed[a], speed[b]), path_miles, occupancy) for b in classes}
+        for a in classes
+    }
+
+
+def standard_seconds(
+    standard: str, classes: tuple[str, str], knots: tuple[float, float], path_miles: float, occupancy: float
+) -> int:
+    """Whole seconds from a leader to a follower that keep the distance all along the common path, and the occupancy.
 
     Behind a faster leader the gap opens, so it is least where that path starts (de Neufville and Odoni, Airport
     Systems, section 10.5).
     """
-    miles = _MILES[standard]
-    speed = _ASSUMED_KNOTS | {match_name(name, miles) or name: value for name, value in knots.items()}
-
-    def seconds(leader: str, follower: str, distance: float) -> int:
-        opening = path_miles * max(1 / speed[follower] - 1 / speed[leader], 0)
-        return math.ceil(round(max(3600 * (max(distance, RADAR_MILES) / speed[follower] + opening), occupancy), 6))
-
-    return {
-        leader: {follower: seconds(leader, follower, distance) for follower, distance in zip(miles, row, strict=True)}
-        for leader, row in miles.items()
-    }
+    distance = max(_MILES[standard][classes[0]][list(_MILES[standard]).index(classes[1])], RADAR_MILES)
+    opening = path_miles * max(1 / knots[1] - 1 / knots[0], 0)
+    return math.ceil(round(max(3600 * (distance / knots[1] + opening), occupancy), 6))

@@ -16,6 +16,8 @@ class Grid:
     rows: Sequence[Sequence[object]]
     searchable: bool = False
     """Whether it has a box to search in, and sorts by any column."""
+    marks: bool = False
+    """Whether choosing a row marks the chart's point whose `customdata` is that row's number."""
 
 
 @dataclass(frozen=True)

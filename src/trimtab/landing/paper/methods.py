@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from trimtab.files.errors import InputError
 from trimtab.landing.paper.cases import cases_from
 from trimtab.landing.paper.swarm import swarm_times
 from trimtab.landing.paper.windows import Windows, slide
@@ -12,6 +13,14 @@ from trimtab.search.budget import Budget
 
 EPISODES = 30_000
 METHODS = ["pso", "ddpg", "dqn", "dqn-pso"]
+
+
+def refuse_unknown_rules(traffic: Traffic, method: str) -> None:
+    for rule, used in [("[columns] route", (traffic.route >= 0).any()), ("[[spacing]]", len(traffic.spacings))]:
+        if used:
+            raise InputError(
+                f"The {method} method cannot keep {rule}. Drop --method, or remove it from the airport file."
+            )
 
 
 def paper_schedule(

@@ -6,11 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trimtab.landing.rolling.events import CIRCUIT, Event
+from trimtab.landing.rolling.events import CIRCUIT, OF_AIRPORT, Event
 from trimtab.landing.rolling.planner import Planner
+from trimtab.landing.spans import merged_closures, merged_spacings
 from trimtab.landing.traffic import Schedule, Traffic
 from trimtab.search.budget import Budget
 
+_REMEMBERED = 600
+"""A landing is kept in mind this many seconds, in case the spacing is widened."""
 _TICK = 60
 """Events are gathered for this many seconds before the next plan."""
 
@@ -23,6 +26,7 @@ class Played:
     changes: int
     diversions: int
     go_arounds: int
+    moved_frozen: list[str]
 
 
 class Day:
@@ -34,7 +38,6 @@ class Day:
         """Each attempt to land that still matters, as (flight, attempt). One that went around keeps its slot."""
         self.slots: dict[int, tuple[int, float]] = {}
         self.diverted: set[int] = set()
-        self.reach = max(traffic.separation.max(), traffic.runway_gaps.max())
 
     def play(self, events: list[Event], budget: Budget) -> Played:
         coming, total = deque(events), len(events)
@@ -49,7 +52,10 @@ class Day:
             while coming and coming[0].time <= now:
                 due.append(coming.popleft())
             for event in heapq.merge(due, sorted(e for e in self._go_arounds() if e.time <= now), key=lambda e: e.time):
-                self._apply(event)
+                if event.kind in OF_AIRPORT:
+                    self._change_rules(event, now)
+                else:
+                    self._apply(event)
             self._plan(now)
             budget.report(f"Replayed {total - len(coming):,} of {total:,} events")
         flights = np.array(sorted(self.slots), int)
@@ -60,12 +66,23 @@ class Day:
             self.planner.changes,
             len(self.diverted),
             int(self.attempts.sum()),
+            list(dict.fromkeys(self.planner.moved_frozen)),
         )
 
     def _go_arounds(self) -> list[Event]:
         return [
             Event(self.slots[flight][1], flight, "go_around") for flight in self.going_around if flight in self.slots
         ]
+
+    def _change_rules(self, event: Event, now: float) -> None:
+        """From this plan on, as what has landed cannot change."""
+        t, (start, end, value) = self.traffic, event.span
+        if event.kind == "closure":
+            self.traffic = replace(t, closures=merged_closures([*t.closures.tolist(), [value, max(start, now), end]]))
+        else:
+            self.traffic = replace(
+                t, spacings=merged_spacings([*t.spacings[:, 1:].tolist(), [max(start, now + 1), end, value]])
+            )
 
     def _apply(self, event: Event) -> None:
         flight = event.flight
@@ -83,12 +100,18 @@ class Day:
         if event.kind == "go_around":
             self.attempts[flight] += 1
             self.estimates[flight] = np.ceil(event.time + CIRCUIT)
+        if event.kind == "priority":
+            self.planner.priority.add((flight, self.attempts[flight]))
         if not np.isnan(event.target):
             self.estimates[flight] = event.target
         self.known.add((flight, self.attempts[flight]))
 
     def _plan(self, now: float) -> None:
-        self.known = {key for key in self.known if self.planner.slots.get(key, (0, np.inf))[1] > now - self.reach}
+        self.known = {
+            key
+            for key in self.known
+            if self.planner.slots.get(key, (0, np.inf))[1] > now - max(self.traffic.reach, _REMEMBERED)
+        }
         if keys := sorted(self.known):
             self.planner.plan(self._as_estimated(np.array([flight for flight, _ in keys])), keys, now)
             self.slots |= {

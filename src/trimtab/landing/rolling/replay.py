@@ -8,9 +8,9 @@ import numpy as np
 from trimtab.files.errors import NoAnswerError
 from trimtab.landing import rules
 from trimtab.landing.clock import significant
-from trimtab.landing.flights import read_airport, read_flights
+from trimtab.landing.flights import Flights, name_of, read_airport, read_flights
 from trimtab.landing.report import FOOTNOTE, schedule_sections, skipped_section
-from trimtab.landing.results import Replayed
+from trimtab.landing.results import Replayed, money
 from trimtab.landing.schedules import landings, schedule_csv
 from trimtab.report.page import Grid, Page, Section
 from trimtab.report.result import Output
@@ -18,7 +18,7 @@ from trimtab.search.budget import Budget, check_seed
 
 
 def replay(
-    flights: str | Path,
+    flights: Flights,
     airport: str | Path,
     out: str | Path | None = None,
     *,
@@ -47,7 +47,7 @@ def replay(
     if not len(final):
         raise NoAnswerError(f"{events}: every flight diverts, so there is nothing to schedule.")
     if faults := rules.faults_in_rolling_use(final, ours.schedule):
-        raise NoAnswerError(f"{flights}: no separated schedule keeps the fixed times: {faults[0]}.")
+        raise NoAnswerError(f"{name_of(flights)}: no separated schedule keeps the fixed times: {faults[0]}.")
     result = Replayed(
         cost=significant(final.costs(time).sum()),
         fcfs_cost=significant(theirs.traffic.costs(theirs.schedule.time).sum()),
@@ -57,6 +57,7 @@ def replay(
         diversions=ours.diversions,
         go_arounds=ours.go_arounds,
         outside_window=final.ids[rules.outside_window(final, ours.schedule)].tolist(),
+        moved_frozen=ours.moved_frozen,
         solve_seconds=budget.elapsed,
         skipped=traffic.skipped,
         schedule=landings(final, ours.schedule),
@@ -72,12 +73,12 @@ def replay(
         baseline = replace(ours.schedule, time=final.target + [delays.get(line, 0) for line in final.lines])
         sections = [comparison, *schedule_sections(final, ours.schedule, baseline), skipped_section(traffic.skipped)]
         figures = {
-            "Cost": f"{result.cost:,.2f}",
-            "FCFS": f"{result.fcfs_cost:,.2f}",
+            "Cost": money(result.cost),
+            "FCFS": money(result.fcfs_cost),
             "Changes a flight": f"{result.time_changes / result.flights:.2f}",
         }
         return Page(
-            f"Replay of {Path(flights).name}",
+            f"Replay of {name_of(flights)}",
             result.headline(),
             "good" if result.cost < result.fcfs_cost else "neutral",
             figures,

@@ -1,18 +1,23 @@
 """Rolling use from Python."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from trimtab.files.errors import InputError, refuse, suggest
+from trimtab.files.settings import check_settings
 from trimtab.files.tables import frame_table
+from trimtab.files.text import match_name
 from trimtab.files.times import SECOND, read_times
 from trimtab.landing import rules
+from trimtab.landing.airport import Closure, Spacing
 from trimtab.landing.flights import read_airport, traffic_of, wanted_columns
 from trimtab.landing.schedules import Landing, landings
+from trimtab.landing.spans import from_now_on
 from trimtab.landing.traffic import Traffic
 
 
@@ -34,6 +39,37 @@ class Sequencer:
     def time_changes(self) -> int:
         """How often a flight that had a time was given another."""
         return self._planner.changes
+
+    @property
+    def moved_frozen(self) -> list[str]:
+        """The frozen flights that the last plan had to move, as they could no longer make their slots."""
+        return list(self._planner.moved_frozen)
+
+    def close(self, runway: str, start: str | datetime, end: str | datetime) -> None:
+        """Nothing uses the runway strictly between the two times."""
+        if not match_name(runway, self._airport.runways):
+            raise InputError(f"{runway!r} is not a runway. {suggest(runway, self._airport.runways)}")
+        closure = check_settings("The closure", {"runway": runway, **self._span(start, end)}, Closure)
+        self._airport = self._airport.model_copy(update={"closures": [*self._airport.closures, closure]})
+
+    def set_spacing(self, start: str | datetime, end: str | datetime, gap: str | timedelta) -> None:
+        """A landing from `start` to before `end` is at least `gap` after the one before on its runway."""
+        spacing = check_settings("The spacing", {"gap": gap, **self._span(start, end)}, Spacing)
+        self._airport = self._airport.model_copy(update={"spacing": [*self._airport.spacing, spacing]})
+
+    def prioritise(self, flight: str) -> None:
+        """The flight's delay counts 100 times, so that it lands as near its target as frozen flights allow."""
+        self._planner.priority.add(self._key(flight))
+
+    def _span(self, start: str | datetime, end: str | datetime) -> dict[str, str]:
+        times = read_times(pl.Series("span", [str(start), str(end)]), pl.Series([1, 2]), "The span", self._airport)
+        if times.values.has_nulls() or not times.dated or times.values[0] >= times.values[1]:
+            raise InputError(
+                f"{start!r} to {end!r} is not a span of time. Give two times with dates, the earlier first."
+            )
+        if self._flights:
+            self._traffic(list(self._flights.values())[:1]).clock.read(times, np.zeros(2), "The span")
+        return {"start": str(start), "end": str(end)}
 
     def update(self, flight: Mapping[str, Any]) -> None:
         """A flight appears, or its details change. The keys are the airport file's columns, and times have dates."""
@@ -75,6 +111,7 @@ class Sequencer:
         if moment.values.has_nulls() or not (moment.dated and traffic.clock.dated):
             raise InputError(f"{now!r} and the targets must be times with dates, such as 2026-06-01T06:00:00Z.")
         clock = traffic.clock.read(moment, traffic.target[:1], "now")[0]
+        traffic, self._planner.moved_frozen = from_now_on(traffic, clock), []
         schedule = self._planner.plan(traffic, keys, clock)
         refuse("The fixed times", rules.faults_in_rolling_use(traffic, schedule))
         current = [self._attempts.get(name) == attempt for name, attempt in keys]

@@ -34,6 +34,12 @@ class Arrays(NamedTuple):
     max_shift: int
     alike_runways: bool
     chain: bool
+    departs: np.ndarray
+    route: np.ndarray
+    same_route: float
+    spacings: np.ndarray
+    """Rows of two times and a gap, which an arrival strictly between the two needs."""
+    reach: float
 
 
 class Guide(NamedTuple):
@@ -50,6 +56,15 @@ UNGUIDED = Guide(np.zeros(0), np.zeros((0, 0)), 0.0)
 
 def due_times(traffic: Traffic) -> np.ndarray:
     return np.clip(traffic.target, traffic.earliest, traffic.latest)
+
+
+def due_order(traffic: Traffic) -> np.ndarray:
+    """By due time, except that no arrival comes before one that it must follow on its route."""
+    due, order = due_times(traffic), traffic.arrival_order
+    for route in np.unique(traffic.route[(traffic.route >= 0) & ~traffic.departs]):
+        own = order[traffic.route[order] == route]
+        due[own] = np.maximum.accumulate(due[own])
+    return np.lexsort((traffic.target * (traffic.route >= 0).any(), due))
 
 
 def alike_runways(traffic: Traffic) -> bool:
@@ -73,6 +88,9 @@ def should_lead(traffic: Traffic, first: np.ndarray, second: np.ndarray) -> np.n
     rates = t.late_costs.cumsum(axis=1)
     return (
         (t.kind[first] == t.kind[second])
+        & (t.route[first] == t.route[second])
+        & ((t.route[first] < 0) | t.departs[first] | (t.target[first] == t.target[second]))
+        & (t.departs[first] == t.departs[second])
         & (t.earliest[first] <= t.earliest[second])
         & (t.target[first] <= t.target[second])
         & (t.latest[first] <= t.latest[second])
@@ -86,7 +104,9 @@ def arrays_of(traffic: Traffic, chain: bool) -> Arrays:
     flights, ages = np.arange(len(traffic))[:, None], np.arange(1, SPAN + 1)
     before = np.maximum(flights - ages, 0)
     leads = (flights >= ages) & (
-        should_lead(traffic, before, flights) | (traffic.latest[before] < traffic.earliest[flights])
+        should_lead(traffic, before, flights)
+        | traffic.must_lead(before, flights)
+        | (traffic.latest[before] < traffic.earliest[flights])
     )
     ordered = traffic.max_shift is not None  # places are counted over all runways, so landings are made in time order
     floats = partial(np.array, dtype=float, order="C")  # one layout, so that the loops compile once
@@ -108,4 +128,9 @@ def arrays_of(traffic: Traffic, chain: bool) -> Arrays:
         max_shift=len(traffic) if traffic.max_shift is None else traffic.max_shift,
         alike_runways=alike_runways(traffic),
         chain=bool(chain),
+        departs=np.array(traffic.departs, bool),
+        route=np.array(traffic.route, np.int64),
+        same_route=float(traffic.same_route),
+        spacings=floats(traffic.spacings[:, [0, 2, 3]]),
+        reach=traffic.reach,
     )

@@ -46,6 +46,9 @@ def _relief(a: Arrays, flight: int, runway: int, time: float, overrun: float) ->
     for closure in range(len(a.closures)):
         if a.closures[closure, 0] == runway and a.closures[closure, 2] <= time + _TIGHT:
             room = min(room, time - a.closures[closure, 2])
+    for span in range(0 if a.departs[flight] else len(a.spacings)):
+        if a.spacings[span, 1] <= time + _TIGHT:
+            room = min(room, time - a.spacings[span, 1])
     return saving, lasts, room
 
 
@@ -57,9 +60,18 @@ def _holds(a: Arrays, tail: Any, place: int, reach: float, floor: float, moving:
     """
     runway, kind, time = int(tail[place, _RUNWAY]), int(tail[place, _KIND]), tail[place, _TIME]
     ready = loose = floor
+    flight, spacing = int(tail[place, _FLIGHT]), 0.0
+    route = a.route[flight]
+    for span in range(0 if a.departs[flight] else len(a.spacings)):
+        if a.spacings[span, 0] + _TIGHT < time < a.spacings[span, 1] - _TIGHT:
+            spacing = max(spacing, a.spacings[span, 2])
     for other in range(place - 1, -1, -1):
         its_runway = int(tail[other, _RUNWAY])
         gap = a.separation[int(tail[other, _KIND]), kind] if its_runway == runway else a.runway_gaps[its_runway, runway]
+        if spacing and its_runway == runway and not a.departs[int(tail[other, _FLIGHT])]:
+            gap, spacing = max(gap, spacing), 0.0
+        if route >= 0 and a.route[int(tail[other, _FLIGHT])] == route:
+            gap, route = max(gap, a.same_route * a.departs[flight]), -1
         if gap >= 0:
             clear = tail[other, _TIME] + gap
             ready = max(ready, clear)
@@ -67,9 +79,21 @@ def _holds(a: Arrays, tail: Any, place: int, reach: float, floor: float, moving:
                 moving[other] = True
             elif not moving[other]:
                 loose = max(loose, clear)
-            if its_runway == runway and (a.chain or tail[other, _TIME] + reach <= loose):
+            if its_runway == runway and route < 0 and not spacing and (a.chain or tail[other, _TIME] + reach <= loose):
                 break
     return ready, loose
+
+
+@inlined
+def _spaced(spacings: Any, departs: Any, tail: Any, last: int, time: float) -> float:
+    """The first time from `time` on that the spacing allows, behind the runway's last arrival."""
+    for other in range(last - 1, -1, -1):
+        if tail[other, _RUNWAY] == tail[last, _RUNWAY] and not departs[int(tail[other, _FLIGHT])]:
+            for span in range(len(spacings)):
+                if spacings[span, 0] + _TIGHT < time < spacings[span, 1]:
+                    time = min(max(time, tail[other, _TIME] + spacings[span, 2]), spacings[span, 1])
+            break
+    return time
 
 
 @compiled
@@ -81,9 +105,14 @@ def _land(
     tail[last, _TIME] = np.inf
     moving[: last + 1] = False
     time = max(_holds(a, tail, last, reach, floor, moving)[0], min(a.due[flight], deadline), a.earliest[flight])
-    for closure in range(len(a.closures) if deadline == np.inf else 0):
-        if a.closures[closure, 0] == runway and a.closures[closure, 1] < time < a.closures[closure, 2]:
-            time = a.closures[closure, 2]
+    before = -np.inf
+    while before < time and deadline == np.inf:
+        before = time
+        for closure in range(len(a.closures)):
+            if a.closures[closure, 0] == runway and a.closures[closure, 1] < time < a.closures[closure, 2]:
+                time = a.closures[closure, 2]
+        if len(a.spacings) and not a.departs[flight]:
+            time = _spaced(a.spacings, a.departs, tail, last, time)
     tail[last, _TIME], tail[last, _SOONEST], cost = time, a.earliest[flight], _cost(a, flight, time, overrun)
     for other in range(last - 1, -1, -1):
         if tail[other, _RUNWAY] == runway:
@@ -99,7 +128,10 @@ def _land(
             time, first = tail[place, _TIME], place
             own = _relief(a, int(tail[place, _FLIGHT]), int(tail[place, _RUNWAY]), time, overrun)
             saving, lasts, room = saving + own[0], min(lasts, own[1]), min(room, own[2])
-            room = min(room, time - _holds(a, tail, place, reach, floor, moving)[1])
+            ready, loose = _holds(a, tail, place, reach, floor, moving)
+            room = min(room, time - loose)
+            if ready > time + 1e-4 and deadline < np.inf:  # pulled before a closure, but into a wider spacing
+                return np.inf
             if room <= _TIGHT or (place < last and tail[place, _PRICE] == _STUCK):
                 tail[last, _PRICE] = _STUCK
                 return cost if tail[last, _TIME] <= deadline + _TIGHT else np.inf
@@ -131,6 +163,7 @@ def _summarise(a: Arrays, tail: Any, last: int, idle: float, ends: Any) -> int:
             ends[runway, 3], seen = tail[place, _SOONEST], seen + 1
             if seen == len(ends):
                 key = int(tail[place - 1, _KIND]) if place and not a.chain else 0
+                key += 64 * a.route[int(tail[last, _FLIGHT])] if a.same_route else 0
                 break
     for i in range(1, len(ends) if a.alike_runways else 0):  # runways that are alike are put in one order
         for j in range(i, 0, -1):
@@ -226,7 +259,7 @@ def beam_search(a: Arrays, width: int, choices: int, haste: float, guide: Guide,
     """
     count, runways = a.allowed.shape
     length = min(count, 24 + 6 * runways)
-    reach, pull = max(a.separation.max(), a.runway_gaps.max()), 1.5 * a.separation.mean()
+    reach, pull = a.reach, 1.5 * a.separation.mean()
     rate = max(a.late_costs.sum(axis=1).max(), a.early_cost.max(), 1e-9)
     overrun, shut = OVERRUN * rate, 2 if len(a.closures) else 1
     soonest = a.earliest.copy()

@@ -66,13 +66,16 @@ class Block:
     """Whether the time-indexed search applies, which both finds and proves."""
     _arrays: Arrays | None = None
     _gridded: bool = False
+    _prepared_feasible: bool = False
     _lock: threading.Lock = field(default_factory=threading.Lock)
     _pricing: pricing.Pricing | None = None
 
     def __post_init__(self) -> None:
         t = self.traffic
         self.traffic = replace(
-            t, closures=t.closures[(t.closures[:, 1] < t.latest.max()) & (t.closures[:, 2] > t.earliest.min())]
+            t,
+            closures=t.closures[(t.closures[:, 1] < t.latest.max()) & (t.closures[:, 2] > t.earliest.min())],
+            spacings=t.spacings[(t.spacings[:, 0] < t.latest.max()) & (t.spacings[:, 2] > t.earliest.min())],
         )
         self.cost = penalised_cost(t, self.schedule.time)
 
@@ -84,10 +87,16 @@ class Block:
     def proved(self) -> bool:
         return self.bound >= self.cost - 2 * TOLERANCE
 
+    @property
+    def outdated(self) -> bool:
+        """Whether it has become feasible since it was prepared, so that it can now be bounded."""
+        return self._arrays is not None and not self._prepared_feasible and self.feasible
+
     def prepare(self) -> None:
         """Call this before `search`, on the thread that calls `note`."""
         if self._arrays is None:
             self._arrays = arrays_of(self._tightened(), self.chain)
+            self._prepared_feasible = self.feasible
             self._gridded = self.feasible and pricing.suits(self._arrays)
             self.timed = self._gridded and len(self.traffic.runways) == 1 and pricing.sees_every_rule(self._arrays)
 
@@ -149,8 +158,7 @@ class Block:
         cost = penalised_cost(self.traffic, step.schedule.time) if step.schedule else np.inf
         better = cost < self.cost - TOLERANCE
         if better and step.schedule:
-            was_feasible, self.schedule, self.cost = self.feasible, step.schedule, cost
-            self._arrays = self._arrays if was_feasible or self.running else None
+            self.schedule, self.cost = step.schedule, cost
         self.bound, self.idle_steps = max(self.bound, step.bound), 0 if better else self.idle_steps + 1
         settled = (
             not self.timed
@@ -159,6 +167,8 @@ class Block:
             and 2**self.steps > 4 * len(self.traffic)
         )
         self.exhausted |= step.exhausted or settled
+        if self.outdated and not self.running:
+            self._arrays, self.steps, self.idle_steps, self.exhausted = None, 0, 0, False
         if (self.proved or self.exhausted) and not self.running:
             self._pricing = None  # its grid is most of the memory that a long schedule takes
         return better

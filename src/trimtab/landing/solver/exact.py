@@ -1,5 +1,6 @@
 """A block as a mixed-integer programme, for any runways and separations. It leaves out the limit on position shifts."""
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import combinations
@@ -11,6 +12,9 @@ from trimtab.landing.traffic import Schedule, Traffic
 from trimtab.search.budget import log
 
 MOST_FLIGHTS = 120
+_MOST_NODES = 300
+_Spacing = tuple[float, int, int]
+"""A gap, and the variables that put a flight before and after its span."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class _Programme:
 
         solver = highspy.Highs()
         options = {"output_flag": False, "time_limit": max(seconds, 0.01), "mip_rel_gap": 0.0, "mip_abs_gap": 1e-6}
+        if seconds == np.inf:  # a run that stops by work done
+            options |= {"mip_max_nodes": _MOST_NODES}
         if cutoff < np.inf:  # a good schedule is known, so only the bound is of use
             options |= {
                 f"mip_heuristic_run_{name}": False for name in ("rins", "rens", "feasibility_jump", "root_reduced_cost")
@@ -66,7 +72,7 @@ class _Programme:
         found = (
             info.primal_solution_status == highspy.kSolutionStatusFeasible and info.objective_function_value < cutoff
         )
-        known = status in (highspy.HighsModelStatus.kOptimal, highspy.HighsModelStatus.kTimeLimit)
+        known = status.name in ("kOptimal", "kTimeLimit", "kSolutionLimit")
         return min(max(info.mip_dual_bound, 0), cutoff) * known, np.array(
             solver.getSolution().col_value
         ) if found else None
@@ -91,20 +97,45 @@ def solve_exactly(traffic: Traffic, seconds: float, cutoff: float = np.inf) -> E
             programme.at_least({before: 1, after: 1, uses[i][int(runway)]: -1}, 0)
             programme.at_least({time: -1, before: start - t.latest[i]}, origin - t.latest[i])
             programme.at_least({time: 1, after: t.earliest[i] - end}, t.earliest[i] - origin)
+    spaced = [list(_spacings(programme, t, i, time, origin)) for i, time in enumerate(times)]
     for i, j in combinations(range(len(t)), 2):
-        _separate(programme, t, i, j, times, uses)
+        _separate(programme, t, i, j, times, uses, spaced)
     bound, values = programme.solve(seconds, cutoff)
     return Exact(
         bound, None if values is None else Schedule(values[uses].argmax(axis=1), np.round(values[times] + origin, 6))
     )
 
 
-def _separate(programme: _Programme, t: Traffic, i: int, j: int, times: list[int], uses: list[list[int]]) -> None:
-    """Either may lead, unless the windows or `should_lead` settle it. The gap between them depends on their runways."""
-    widest = {(a, b): max(t.separation[t.kind[a], t.kind[b]], t.runway_gaps.max()) for a, b in [(i, j), (j, i)]}
-    if any(t.latest[a] + gap <= t.earliest[b] for (a, b), gap in widest.items()):
+def _spacings(programme: _Programme, t: Traffic, i: int, time: int, origin: float) -> Iterator[_Spacing]:
+    for start, _, end, gap in t.spacings[
+        (t.spacings[:, 0] < t.latest[i]) & (t.spacings[:, 2] > t.earliest[i]) & ~t.departs[i]
+    ]:
+        before, after = (programme.variable(0, 1, whole=True) for _ in range(2))
+        programme.at_least({time: -1, before: start - t.latest[i]}, origin - t.latest[i])
+        programme.at_least({time: 1, after: t.earliest[i] - end}, t.earliest[i] - origin)
+        yield gap, before, after
+
+
+def _separate(
+    programme: _Programme,
+    t: Traffic,
+    i: int,
+    j: int,
+    times: list[int],
+    uses: list[list[int]],
+    spaced: list[list[_Spacing]],
+) -> None:
+    """Either may lead, unless a route, the windows or `should_lead` settle it. Their gap depends on their runways."""
+    routed = t.route[i] >= 0 and t.route[i] == t.route[j]
+    on_route, arrivals = t.same_route * bool(routed and t.departs[i]), not (t.departs[i] or t.departs[j])
+    widest = {
+        (a, b): max(t.separation[t.kind[a], t.kind[b]], t.runway_gaps.max(), on_route, *(s[0] for s in spaced[b]))
+        for a, b in [(i, j), (j, i)]
+    }
+    required = [(a, b) for a, b in widest if routed and t.must_lead(np.array(a), np.array(b))]
+    if any(t.latest[a] + widest[a, b] <= t.earliest[b] for a, b in required or widest):
         return
-    orders = (
+    orders = required or (
         [(i, j)]
         if should_lead(t, np.array(i), np.array(j))
         else [(a, b) for a, b in widest if t.earliest[a] <= t.latest[b]]
@@ -123,3 +154,7 @@ def _separate(programme: _Programme, t: Traffic, i: int, j: int, times: list[int
             *((flag, gap) for gap, flag in apart.items()),
         ]:
             programme.at_least({times[b]: 1, times[a]: -1, flag: -gap, **switch}, low)
+        if on_route:
+            programme.at_least({times[b]: 1, times[a]: -1, **switch}, low + on_route)
+        for gap, before, after in spaced[b] if arrivals else ():
+            programme.at_least({times[b]: 1, times[a]: -1, together: -gap, before: gap, after: gap, **switch}, low)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trimtab.landing.solver.arrays import arrays_of, due_times, is_chain
+from trimtab.landing import rules
+from trimtab.landing.solver.arrays import arrays_of, due_order, is_chain
 from trimtab.landing.solver.blocks import Block, Step, beam, overruns, penalised_cost
 from trimtab.landing.solver.compiling import warm_up
 from trimtab.landing.solver.conflicts import find_conflict
@@ -32,7 +33,13 @@ class Found:
 def load_loops(traffic: Traffic, timed: bool = True) -> None:
     """Loads or compiles the loops that this traffic needs, on its first flight alone."""
     one = replace(
-        traffic.only(np.arange(1)), separation=np.ones((1, 1)), kind=np.zeros(1, int), closures=np.zeros((0, 3))
+        traffic.only(np.arange(1)),
+        separation=np.ones((1, 1)),
+        kind=np.zeros(1, int),
+        closures=np.zeros((0, 3)),
+        spacings=np.zeros((0, 4)),
+        runway_gaps=0 * traffic.runway_gaps,
+        same_route=0,
     )
     arrays = arrays_of(replace(one, earliest=np.zeros(1), target=np.zeros(1), latest=np.ones(1)), True)
     warm_up(lambda: beam(arrays, 1, 1, 1.0, _GO_ON), "the search")
@@ -50,7 +57,7 @@ def _in_order(traffic: Traffic, order: np.ndarray, width: int, choices: int) -> 
 
 def quick_schedule(traffic: Traffic, width: int) -> Schedule | None:
     """One narrow beam over all the flights. It may land some past their latest times."""
-    return _in_order(traffic, np.argsort(due_times(traffic), kind="stable"), width, 8)
+    return _in_order(traffic, due_order(traffic), width, 8)
 
 
 def retimed(traffic: Traffic, schedule: Schedule) -> Schedule:
@@ -60,17 +67,22 @@ def retimed(traffic: Traffic, schedule: Schedule) -> Schedule:
     return min(filter(None, [found, schedule]), key=lambda each: penalised_cost(traffic, each.time))
 
 
-def search(traffic: Traffic, baseline: Schedule, prove: bool, budget: Budget, cost_unit: float = 1.0) -> Found:
-    """In the solver's `Units`. `baseline` is separated, but may land flights late. Progress is shown in `cost_unit`."""
-    order = np.argsort(due_times(traffic), kind="stable")
+def search(
+    traffic: Traffic, baseline: Schedule, prove: bool, budget: Budget, cost_unit: float = 1.0, effort: int | None = None
+) -> Found:
+    """In the solver's `Units`. Progress is shown in `cost_unit`.
+
+    With `effort`, each block gets that many steps, one at a time, so that the result does not depend on the machine.
+    """
+    order, open_ended = due_order(traffic), replace(traffic, latest=np.full(len(traffic), np.inf))
     starts = [
         quick_schedule(traffic, max(16 // len(traffic.runways), 4)),
-        baseline if traffic.max_shift is None else None,
+        None if rules.faults(open_ended, baseline) else baseline,
     ]
     if not any(starts):
         return Found(None)
     start = min(filter(None, starts), key=lambda each: penalised_cost(traffic, each.time))
-    run = _Run(traffic.only(order), Schedule(start.runway[order], start.time[order]), prove, budget)
+    run = _Run(traffic.only(order), Schedule(start.runway[order], start.time[order]), prove, budget, effort)
     run.work(cost_unit)
     if len(late := np.flatnonzero(overruns(run.traffic, run.schedule.time))):
         conflict = find_conflict(run.traffic, late, budget)
@@ -83,10 +95,11 @@ def search(traffic: Traffic, baseline: Schedule, prove: bool, budget: Budget, co
 class _Run:
     """`schedule` is always separated as a whole. Only the main thread changes it, or the blocks."""
 
-    def __init__(self, traffic: Traffic, schedule: Schedule, prove: bool, budget: Budget) -> None:
+    def __init__(self, traffic: Traffic, schedule: Schedule, prove: bool, budget: Budget, effort: int | None) -> None:
+        self.effort = effort
         self.traffic, self.schedule, self.prove, self.budget = traffic, schedule, prove, budget
-        self.chain, self.reach = is_chain(traffic.separation), max(traffic.separation.max(), traffic.runway_gaps.max())
-        self.stop, self.proof_budget = np.zeros(1, bool), budget if prove else None
+        self.chain, self.reach = is_chain(traffic.separation), traffic.reach
+        self.stop, self.proof_budget = np.zeros(1, bool), budget if prove or effort else None
         self.turns: list[Block] = []
         cuts = self._lulls()
         self.blocks = [self._block(start, end) for start, end in zip([0, *cuts], [*cuts, len(traffic)], strict=True)]
@@ -105,14 +118,17 @@ class _Run:
         return Block(flights, self.traffic.only(np.arange(start, end)), own, self.chain, bound)
 
     def work(self, cost_unit: float) -> None:
-        workers = cores.usable()
-        # If some flight cannot land in time, half of the time is kept for finding out why.
-        deadline = self.budget.left * (0.5 if overruns(self.traffic, self.schedule.time).any() else 1)
-        timer = threading.Timer(min(deadline, threading.TIMEOUT_MAX), self.stop.fill, [True])
+        workers = 1 if self.effort else cores.usable()
+        # If some flight still cannot land in time at half time, the rest is kept for finding out why.
+        timers = [
+            threading.Timer(min(share * self.budget.left, threading.TIMEOUT_MAX), action)
+            for share, action in [(0.5, self._stop_unless_feasible), (1, lambda: self.stop.fill(True))]
+        ]
         tasks: dict[Future[Step], Block] = {}
         with ThreadPoolExecutor(workers) as threads:
             try:
-                timer.start()
+                for timer in timers:
+                    timer.start()
                 while True:
                     while len(tasks) < workers and not self.stop[0] and (block := self._next()):
                         tasks[self._submit(threads, block)] = block
@@ -122,8 +138,12 @@ class _Run:
                         self._finish(tasks.pop(task), task.result())
                     self._report(cost_unit)
             finally:
-                timer.cancel()
+                for timer in timers:
+                    timer.cancel()
                 self.stop[0] = True
+
+    def _stop_unless_feasible(self) -> None:
+        self.stop |= overruns(self.traffic, self.schedule.time).any()
 
     def _next(self) -> Block | None:
         """Open blocks take turns, those with the least work done on them first. Searching comes before proving."""
@@ -143,18 +163,26 @@ class _Run:
         return None
 
     def _searchable(self, block: Block) -> bool:
-        return not block.exhausted and not (block.running and block.timed)
+        return not (block.exhausted or block.outdated or (block.running and block.timed))
 
     def _provable(self, block: Block) -> bool:
         in_time = self.proof_budget is not None and not self.proof_budget.spent
-        return in_time and block.exhausted and block.feasible and not block.running and block.proofs < _MOST_PROOFS
+        return (
+            in_time
+            and block.exhausted
+            and block.feasible
+            and not block.running
+            and block.proofs < (self.effort // 3 if self.effort else _MOST_PROOFS)
+        )
 
     def _submit(self, threads: ThreadPoolExecutor, block: Block) -> Future[Step]:
         block.running += 1
         if block.exhausted and self.proof_budget:
             block.proofs += 1
             seconds = min(self.proof_budget.left, 1.5 * 20 ** (block.proofs - 1))  # a programme cannot resume
-            return threads.submit(block.prove, block.proofs - 1, seconds, self.stop)
+            return threads.submit(
+                block.prove, block.proofs - 1, self.budget.left if self.effort else seconds, self.stop
+            )
         block.steps += 1
         block.prepare()
         return threads.submit(block.search, block.steps - 1, self.stop)
@@ -167,6 +195,8 @@ class _Run:
             if step.bound >= penalised_cost(block.traffic, step.schedule.time) - 1e-4:
                 block.proofs = _MOST_PROOFS  # the programme is solved, and its bound can rise no further
             step = replace(step, schedule=None)
+        if self.effort and block.steps >= self.effort:
+            step = replace(step, exhausted=True)
         if block.note(step):
             if len(clashes := self._clashes(block)):
                 self._merge(min(clashes.min(), block.flights.start), max(clashes.max() + 1, block.flights.stop))
@@ -189,12 +219,15 @@ class _Run:
         before, after = place < block.flights.start, place >= block.flights.stop
         if t.max_shift is not None and (crossed := (before & (time > first)) | (after & (time < last))).any():
             return np.flatnonzero(crossed)
-        near = np.flatnonzero((before | after) & (time > first - self.reach) & (time < last + self.reach))
-        gap, runway = own.time - time[near, None], self.schedule.runway[near, None]
-        same, across = runway == own.runway, t.runway_gaps[runway, own.runway]
-        behind = np.where(same, t.separation[t.kind[near, None], block.traffic.kind], across)
-        ahead = np.where(same, t.separation[block.traffic.kind, t.kind[near, None]], across)
-        return near[((gap < behind - 1e-7) & (-gap < ahead - 1e-7)).any(axis=1)]
+        runway, when = self.schedule.runway.copy(), time.copy()
+        runway[block.flights], when[block.flights] = own.runway, own.time
+        passed = ((before & (time > first)) | (after & (time < last))) & (t.route >= 0)
+        near = np.flatnonzero(passed | ((before | after) & (time > first - self.reach) & (time < last + self.reach)))
+        other, mine, joined = near[:, None], place[block.flights], Schedule(runway, when)
+        gap = when[mine] - when[other]
+        close = (gap < t.gaps(other, mine, joined) - 1e-7) & (-gap < t.gaps(mine, other, joined) - 1e-7)
+        overtaken = (t.must_lead(other, mine) & (gap < -1e-7)) | (t.must_lead(mine, other) & (gap > 1e-7))
+        return near[(close | overtaken).any(axis=1)]
 
     def _merge(self, start: int, end: int) -> None:
         inside = [block for block in self.blocks if block.flights.start < end and block.flights.stop > start]

@@ -13,6 +13,7 @@ from trimtab.landing.solver.arrays import SPAN
 from trimtab.landing.solver.compiling import compiled, inlined
 
 _NEVER = np.float64(1e18)
+CLOSED = 2**40
 
 
 class Grid(NamedTuple):
@@ -26,6 +27,12 @@ class Grid(NamedTuple):
     kind: np.ndarray
     separation: np.ndarray
     after: np.ndarray
+    spacing: np.ndarray
+    """By time: how long after the landing before it one must be. `CLOSED` where there may be none."""
+    following: np.ndarray
+    """By time: a gap that the next landing needs at least. It is the same all through a block of `relaxed_paths`."""
+    varies: bool
+    """Whether there is any spacing or closure."""
 
 
 @compiled
@@ -46,7 +53,7 @@ def relaxed_paths(g: Grid, prices: Any, ahead: Any, first: Any) -> tuple[float, 
         for kind in range(kinds):
             b, s, w = best[kind], second[kind], who[kind]
             for other in range(kinds):
-                gap = low + g.separation[kind, other]
+                gap = low + max(g.separation[kind, other], g.following[low])
                 top, runner, name = ahead[other, 0, gap:end], ahead[other, 1, gap:end], first[other, 0, gap:end]
                 for i in range(high - low):
                     s[i] = min(max(top[i], b[i]), s[i], runner[i])
@@ -76,6 +83,8 @@ def relaxed_paths(g: Grid, prices: Any, ahead: Any, first: Any) -> tuple[float, 
         for kind in range(kinds):
             top, runner, name, other_name = ahead[kind, 0], ahead[kind, 1], first[kind, 0], first[kind, 1]
             for t in range(high - 1, low - 1, -1):
+                if g.spacing[t] == CLOSED:
+                    top[t] = runner[t] = _NEVER
                 if top[t + 1] <= top[t]:
                     now, flight = (runner[t], other_name[t]) if name[t] == name[t + 1] else (top[t], name[t])
                     top[t], name[t] = top[t + 1], name[t + 1]
@@ -93,7 +102,7 @@ def relaxed_paths(g: Grid, prices: Any, ahead: Any, first: Any) -> tuple[float, 
     while True:
         value, flight, at = 0.0, -1, 0
         for kind in range(kinds):
-            t = time + g.separation[g.kind[last], kind] if last >= 0 else 0
+            t = time + max(g.separation[g.kind[last], kind], g.following[time]) if last >= 0 else 0
             rank = 1 if first[kind, 0, t] == last else 0
             if ahead[kind, rank, t] < value:
                 value, flight, at = ahead[kind, rank, t], first[kind, rank, t], t
@@ -114,6 +123,15 @@ def _grown(array: Any, size: int) -> Any:
     larger = np.empty((2 * size, *array.shape[1:]), array.dtype)
     larger[: len(array)] = array
     return larger
+
+
+@compiled
+def _cost_by(spacing: Any, pool: Any, low: int, high: int, at: int, gap: int, time: int) -> float:
+    """A state's least cost if another landing is to follow it at `time`. A `gap` of 0 means that nothing has landed."""
+    if not gap:
+        return _NEVER if spacing[time] == CLOSED else 0.0
+    last = time - max(gap, spacing[time])
+    return _NEVER if last < low else pool[at + min(last, high - 1) - low]
 
 
 _BASE, _SET, _KIND, _LOW, _HIGH, _AT, _LINK, _FROM = range(8)
@@ -157,7 +175,10 @@ def search_sets(g: Grid, prices: Any, to_come: Any, cutoff: float, width: int, s
                     break
                 if start >= end or (offset <= SPAN and (g.after[flight] >> (SPAN - offset)) & ~landed):
                     continue
-                end = min(end, max(high - 1 + gap, g.target[flight], start) + 1)
+                useful = max(high - 1 + gap, g.target[flight], start)
+                while g.varies and useful < end and useful - g.spacing[useful] < high - 1:
+                    useful += 1
+                end = min(end, useful + 1)
                 own, future = g.costs[g.starts[flight] + start :], to_come[g.kind[flight], start:]
                 rest = owed[source - layers[layer]] - prices[flight]
                 if (
@@ -171,6 +192,8 @@ def search_sets(g: Grid, prices: Any, to_come: Any, cutoff: float, width: int, s
                     scratch[i] = before[i] + own[i] + future[i]
                 for i in range(inside, end - start):
                     scratch[i] = pool[at + high - low - 1] + own[i] + future[i]
+                for i in range(end - start if g.varies else 0):
+                    scratch[i] = _cost_by(g.spacing, pool, low, high, at, gap, start + i) + own[i] + future[i]
                 left, right = 0, end - start
                 while left < right and scratch[left] + rest >= cutoff:
                     left += 1
@@ -224,6 +247,10 @@ def search_sets(g: Grid, prices: Any, to_come: Any, cutoff: float, width: int, s
             _, _, kind, low, high, at = states[source, :6]
             gap = g.separation[kind, g.kind[flight]] if layer else 0
             into, own = sums[made[state, _AT] + start - made[state, _LOW] :], g.costs[g.starts[flight] + start :]
+            if g.varies:
+                for i in range(end - start):
+                    into[i] = min(into[i], _cost_by(g.spacing, pool, low, high, at, gap, start + i) + own[i])
+                continue
             before, inside = pool[at + start - gap - low :], max(min(high + gap, end) - start, 0)
             for i in range(inside):
                 into[i] = min(into[i], before[i] + own[i])
@@ -295,7 +322,10 @@ def _times_back(g: Grid, states: Any, pool: Any, layers: Any, state: int) -> Any
             if not 0 <= moved <= SPAN + 1:
                 continue
             added = ((landed << moved | (1 << moved) - 1) if moved <= SPAN else (1 << SPAN) - 1 | 1 << SPAN) ^ its_set
-            flight, gap = its_base + int(np.log2(max(added, 1))), g.separation[its_kind, kind] if layer else 0
+            flight, gap = (
+                its_base + int(np.log2(max(added, 1))),
+                max(g.separation[its_kind, kind], g.spacing[time]) if layer else 0,
+            )
             if added <= 0 or added & (added - 1) or added & its_set or g.kind[flight] != kind or time - gap < its_low:
                 continue
             if g.earliest[flight] <= time <= g.latest[flight]:

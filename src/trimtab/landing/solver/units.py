@@ -21,8 +21,10 @@ class Units:
     def of(traffic: Traffic) -> "Units":
         """Times are whole numbers with no common divisor where they can be, and the cheapest rate is 1."""
         t, origin = traffic, traffic.earliest.min()
-        moments = np.r_[t.earliest, t.target, t.latest, t.closures[:, 1:].ravel()] - origin
-        spans = np.unique(np.r_[moments, t.delay_steps, t.separation.ravel(), t.runway_gaps.ravel()])
+        moments = np.r_[t.earliest, t.target, t.latest, t.closures[:, 1:].ravel(), t.spacings[:, :3].ravel()] - origin
+        spans = np.unique(
+            np.r_[moments, t.delay_steps, t.separation.ravel(), t.runway_gaps.ravel(), t.spacings[:, 3], t.same_route]
+        )
         decade = 10 ** np.floor(np.log10(traffic.time_scale))
         steps = spans / (fine := decade / 1000)
         whole = np.abs(steps - np.round(steps)).max() < 1e-6 and np.abs(steps).max() < 1e15
@@ -37,6 +39,8 @@ class Units:
             target=self._span(t.target - self.origin),
             latest=self._span(t.latest - self.origin),
             closures=np.c_[t.closures[:, 0], self._span(t.closures[:, 1:] - self.origin)],
+            spacings=self._span(t.spacings - self.origin * np.array([1, 1, 1, 0])),
+            same_route=float(self._span(np.array(t.same_route))),
             delay_steps=self._span(t.delay_steps),
             separation=self._span(t.separation),
             runway_gaps=self._span(t.runway_gaps),
