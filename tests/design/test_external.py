@@ -196,7 +196,7 @@ def test_conditions_and_tolerances_reach_a_python_function(problem):
     )
     text += '[constants]\nm = 1\n[conditions]\nempty = {}\nladen = { m = 4 }\n[tolerances]\nm = "10%"'
     result = design.optimize(problem('k /= values["m"]', text))
-    assert result.conditions == pytest.approx({"empty": 1 / 3, "laden": 2 / 3}, rel=1e-4)
+    assert result.conditions == pytest.approx({"empty": 1.1**0.5 / 3, "laden": 1.1**0.5 * 2 / 3}, rel=1e-4)
     assert result.robustness.worst_objective == pytest.approx(2 / 3 * 1.1**0.5, rel=2e-3)
 
 

@@ -13,6 +13,7 @@ from trimtab.landing.fcfs import first_come_first_served
 from trimtab.landing.solver import search
 from trimtab.landing.solver.arrays import arrays_of, due_times, is_chain
 from trimtab.landing.solver.exact import solve_exactly
+from trimtab.landing.solver.loading import load_loops
 from trimtab.landing.solver.pairs import improve_pairs
 from trimtab.landing.solver.pricing import Pricing
 from trimtab.landing.spans import merged_spacings
@@ -106,7 +107,7 @@ def enumerated_optimum(t):
 
 
 def solved(traffic):
-    search.load_loops(traffic)
+    load_loops(traffic)
     return search.search(traffic, first_come_first_served(traffic), True, Budget(30))
 
 
@@ -196,7 +197,7 @@ def test_an_impossible_file_names_only_the_flights_in_conflict(write, tmp_path):
 
 def test_running_out_of_time_is_never_called_infeasible():
     traffic = random_traffic(np.random.default_rng(3), 12, span=3, window=4)
-    search.load_loops(traffic)
+    load_loops(traffic)
     found = search.search(traffic, first_come_first_served(traffic), False, Budget(1e-9))
     assert (found.schedule, found.conflict) == (None, None)
     assert solved(traffic).conflict is not None

@@ -112,12 +112,13 @@ def _searched(
 ) -> tuple[Schedule, dict[str, Any]]:
     """The default method's schedule, or else the baseline, and the fields of its result."""
     from trimtab.landing.solver import search
+    from trimtab.landing.solver.loading import load_loops
     from trimtab.landing.solver.units import Units
 
     time_limit = (
         Budget(time_limit).limit if time_limit is not None or effort else PROVE_SECONDS if prove else SEARCH_SECONDS
     )
-    search.load_loops(traffic)
+    load_loops(traffic)
     budget = Budget(time_limit)
     units = Units.of(traffic)
     scaled, start = units.scaled(traffic), units.scaled_schedule(baseline)

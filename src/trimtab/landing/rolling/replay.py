@@ -34,7 +34,7 @@ def replay(
     from trimtab.landing.rolling.day import Day
     from trimtab.landing.rolling.events import read_events, simulated_events
     from trimtab.landing.rolling.planner import Planner
-    from trimtab.landing.solver.search import load_loops
+    from trimtab.landing.solver.loading import load_loops
 
     form = settings.model_copy(update={"encoding": None, "sheet": None})
     happenings, going_around = (read_events(events, traffic, form), set()) if events else simulated_events(traffic, rng)

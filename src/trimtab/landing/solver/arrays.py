@@ -40,6 +40,9 @@ class Arrays(NamedTuple):
     spacings: np.ndarray
     """Rows of two times and a gap, which an arrival strictly between the two needs."""
     reach: float
+    mean_separation: float
+    dearest: float
+    """The highest rate of cost."""
 
 
 class Guide(NamedTuple):
@@ -133,4 +136,6 @@ def arrays_of(traffic: Traffic, chain: bool) -> Arrays:
         same_route=float(traffic.same_route),
         spacings=floats(traffic.spacings[:, [0, 2, 3]]),
         reach=traffic.reach,
+        mean_separation=float(traffic.separation.mean()),
+        dearest=float(max(traffic.late_costs.sum(axis=1).max(), traffic.early_cost.max(), 1e-9)),
     )

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from trimtab.landing.solver.arrays import SPAN, Arrays, Guide
-from trimtab.landing.solver.compiling import compiled, inlined
+from trimtab.landing.solver.compiling import compiled, helper, inlined
 
 OVERRUN = 1e6
 """The cost of a unit of time past a flight's latest, in the largest rate. The search always ends with a schedule."""
@@ -96,7 +96,7 @@ def _spaced(spacings: Any, departs: Any, tail: Any, last: int, time: float) -> f
     return time
 
 
-@compiled
+@helper
 def _land(
     a: Arrays, tail: Any, last: int, deadline: float, reach: float, floor: float, overrun: float, moving: Any
 ) -> float:
@@ -259,8 +259,8 @@ def beam_search(a: Arrays, width: int, choices: int, haste: float, guide: Guide,
     """
     count, runways = a.allowed.shape
     length = min(count, 24 + 6 * runways)
-    reach, pull = a.reach, 1.5 * a.separation.mean()
-    rate = max(a.late_costs.sum(axis=1).max(), a.early_cost.max(), 1e-9)
+    reach, pull = a.reach, 1.5 * a.mean_separation
+    rate = a.dearest
     overrun, shut = OVERRUN * rate, 2 if len(a.closures) else 1
     soonest = a.earliest.copy()
     for flight in range(count - 2, -1, -1):
@@ -273,6 +273,7 @@ def beam_search(a: Arrays, width: int, choices: int, haste: float, guide: Guide,
     room = width * min(choices, count) * runways * shut
     moves, cost, deadlines = np.empty((room, 7), np.int64), np.empty(room), np.empty(room)
     ends, scores, table = np.empty((room, runways, 4)), np.empty(room), np.empty(2 * room + 1, np.int64)
+    order = np.empty(room, np.int64)
     tail, moving, free, narrow = (
         np.zeros((length + 1, 6)),
         np.zeros(length + 1, np.bool_),
@@ -289,9 +290,12 @@ def beam_search(a: Arrays, width: int, choices: int, haste: float, guide: Guide,
             base, landed, tried, urgent = bases[label], sets[label], 0, count
             # A flight that is due long after the runways are free is not worth trying before those that wait.
             _summarise(a, tails[label], filled - 1, -np.inf, ends[made])
-            near = max(a.due[base], ends[made, :, 1].min() + reach) + reach * (1.5 if runways == 1 else 1.0)
+            first_free, last_free = np.inf, -np.inf
+            for runway in range(runways):
+                first_free, last_free = min(first_free, ends[made, runway, 1]), max(last_free, ends[made, runway, 1])
+            near = max(a.due[base], first_free + reach) + reach * (1.5 if runways == 1 else 1.0)
             if not a.alike_runways:
-                near = max(near, ends[made, :, 1].max() + 2 * reach) if not len(a.closures) else np.inf
+                near = max(near, last_free + 2 * reach) if not len(a.closures) else np.inf
             for offset in range(min(SPAN + 1, count - base) if a.max_shift < count else 0):
                 if not landed >> offset & 1:
                     urgent = min(urgent, a.rank[base + offset])
@@ -351,7 +355,10 @@ def beam_search(a: Arrays, width: int, choices: int, haste: float, guide: Guide,
         if not made:
             return np.zeros(0, np.int64), np.zeros(0), True
 
-        kept = np.flatnonzero(scores[:made] == 0)
+        alive = 0
+        for k in range(made):
+            order[alive], alive = k, alive + (scores[k] == 0)
+        kept = order[:alive]
         if len(kept) > width:
             narrow, horizon = True, min(count, layer + choices + _LOOKAHEAD * runways)
             for k in kept:
@@ -360,24 +367,29 @@ def beam_search(a: Arrays, width: int, choices: int, haste: float, guide: Guide,
                     scores[k] = cost[k] + future - paid[moves[k, 0]] - guide.prices[moves[k, 1]]
                 else:
                     scores[k] = cost[k] + _to_come(a, moves[k, 3], moves[k, 4], horizon, ends[k], free, haste)
-            kept = kept[np.argsort(scores[kept])[:width]]
-        next_floors = np.empty(len(kept))
+            ranks = np.argsort(scores[kept])
+            for place in range(width):
+                ranks[place] = kept[ranks[place]]
+            kept = ranks[:width]
+        next_floors, next_paid, costs = np.empty(len(kept)), np.empty(len(kept)), np.empty(len(kept))
+        bases, sets = np.empty(len(kept), np.int64), np.empty(len(kept), np.int64)
         for label in range(len(kept)):
             move, grown = moves[kept[label]], next_tails[label]
             _extend(a, grown, tails[move[0]], filled, move[1], move[2])
             _land(a, grown, filled, deadlines[kept[label]], reach, floors[move[0]], overrun, moving)
             parents[layer, label], next_floors[label] = move[0], floors[move[0]]
+            bases[label], sets[label], costs[label] = move[3], move[4], cost[kept[label]]
+            next_paid[label] = paid[move[0]] + guide.prices[move[1]] if len(guide.prices) else 0.0
             if layer >= length:  # the oldest landing leaves the tail, and nothing may come near it again
                 left[layer, label, 0], left[layer, label, 1] = grown[0, _FLIGHT], grown[0, _RUNWAY]
                 left_times[layer, label] = grown[0, _TIME]
                 next_floors[label] = max(next_floors[label], grown[0, _TIME] + reach)
                 _extend(a, grown, grown[1:], length, 0, 0)
-        if len(guide.prices):
-            paid = paid[moves[:, 0][kept]] + guide.prices[moves[:, 1][kept]]
-        bases, sets, costs, floors = moves[:, 3][kept], moves[:, 4][kept], cost[kept], next_floors
-        tails, next_tails = next_tails, tails
+        tails, next_tails, paid, floors = next_tails, tails, next_paid, next_floors
 
-    runway_of, time_of, label = np.zeros(count, np.int64), np.zeros(count), int(costs.argmin())
+    runway_of, time_of, label = np.zeros(count, np.int64), np.zeros(count), 0
+    for other in range(len(costs)):
+        label = other if costs[other] < costs[label] else label
     for landing in tails[label, :length]:
         runway_of[int(landing[_FLIGHT])], time_of[int(landing[_FLIGHT])] = landing[_RUNWAY], landing[_TIME]
     for layer in range(count - 1, length - 1, -1):

@@ -144,6 +144,8 @@ class Block:
     def prove(self, level: int, seconds: float, stop: np.ndarray) -> Step:
         """Solves the block whole if it is small. A larger one is first bounded in pieces, which grow each time."""
         traffic, count, size = self._tightened(), len(self.traffic), round(_PIECE * 1.5**level)
+        if not self.feasible:  # the beam does not try every way to keep a window
+            return Step(exact.solve_exactly(traffic, seconds).schedule)
         if count <= min(2 * size, exact.MOST_FLIGHTS):
             found = exact.solve_exactly(traffic, seconds, self.cost - TOLERANCE)
             return Step(found.schedule, found.bound)

@@ -9,9 +9,8 @@ from typing import Any
 
 import numba
 
-from trimtab.search.budget import log
-
 _cached: list[Any] = []
+_HELPER: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def compiled(function: Callable[..., Any]) -> Any:
@@ -23,19 +22,27 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """For a loop's helpers, whose array arguments would otherwise be reference-counted at every call."""
-    return numba.njit(inline="always")(function)
+    """For a loop's helpers, which allocate nothing. Without `_nrt`, their arrays are not reference-counted.
+
+    LLVM inlines them, as Numba's own inlining takes twice as long to compile.
+    """
+    return numba.njit(forceinline=True, **_HELPER)(function)
 
 
-def warm_up(call: Callable[[], object], what: str) -> None:
-    """Runs `call`, and says so if that means compiling."""
+def helper(function: Callable[..., Any]) -> Any:
+    """The same, for one that is too large to inline."""
+    return numba.njit(**_HELPER)(function)
+
+
+def warm_up(call: Callable[[], object], on_compiling: Callable[[], None]) -> None:
+    """Runs `call`. If that means compiling, `on_compiling` runs first."""
 
     class Announce(numba.core.event.Listener):
         said = False
 
         def on_start(self, event: object) -> None:
             if not self.said:
-                log.info(f"Compiling {what}. This happens once, and does not count against the time limit")
+                on_compiling()
             self.said = True
 
         def on_end(self, event: object) -> None:

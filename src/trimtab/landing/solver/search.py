@@ -9,9 +9,8 @@ import numpy as np
 from trimtab.landing import rules
 from trimtab.landing.solver.arrays import arrays_of, due_order, is_chain
 from trimtab.landing.solver.blocks import Block, Step, beam, overruns, penalised_cost
-from trimtab.landing.solver.compiling import warm_up
 from trimtab.landing.solver.conflicts import find_conflict
-from trimtab.landing.solver.pricing import Pricing
+from trimtab.landing.solver.exact import MOST_FLIGHTS
 from trimtab.landing.traffic import Schedule, Traffic
 from trimtab.search import cores
 from trimtab.search.budget import Budget
@@ -28,25 +27,6 @@ class Found:
     proved: bool = False
     conflict: np.ndarray | None = None
     """Flights that cannot all land."""
-
-
-def load_loops(traffic: Traffic, timed: bool = True) -> None:
-    """Loads or compiles the loops that this traffic needs, on its first flight alone."""
-    one = replace(
-        traffic.only(np.arange(1)),
-        separation=np.ones((1, 1)),
-        kind=np.zeros(1, int),
-        closures=np.zeros((0, 3)),
-        spacings=np.zeros((0, 4)),
-        runway_gaps=0 * traffic.runway_gaps,
-        same_route=0,
-    )
-    arrays = arrays_of(replace(one, earliest=np.zeros(1), target=np.zeros(1), latest=np.ones(1)), True)
-    warm_up(lambda: beam(arrays, 1, 1, 1.0, _GO_ON), "the search")
-    if timed:
-        warm_up(Pricing(arrays, np.ones(1)).guide, "the bound")
-    if timed and len(traffic.runways) == 1:
-        warm_up(lambda: Pricing(arrays, np.ones(1)).search(1.0, 1, _GO_ON), "the search for one runway")
 
 
 def _in_order(traffic: Traffic, order: np.ndarray, width: int, choices: int) -> Schedule | None:
@@ -154,7 +134,7 @@ class _Run:
                     return block
             unproved = [block for block in self.blocks if not block.proved]
             self.turns = [block for block in unproved if self._searchable(block)]
-            if not self.turns and all(block.feasible for block in unproved):
+            if not self.turns:
                 self.proof_budget = self.proof_budget or Budget(
                     max(min(_UNASKED_PROOF_SECONDS, self.budget.left), 1e-9)
                 )
@@ -167,10 +147,11 @@ class _Run:
 
     def _provable(self, block: Block) -> bool:
         in_time = self.proof_budget is not None and not self.proof_budget.spent
+        hopeful = block.feasible or (not block.proofs and len(block.traffic) <= MOST_FLIGHTS)
         return (
             in_time
             and block.exhausted
-            and block.feasible
+            and hopeful
             and not block.running
             and block.proofs < (self.effort // 3 if self.effort else _MOST_PROOFS)
         )

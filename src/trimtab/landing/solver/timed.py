@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trimtab.landing.solver.arrays import SPAN
-from trimtab.landing.solver.compiling import compiled, inlined
+from trimtab.landing.solver.compiling import compiled, helper
 
 _NEVER = np.float64(1e18)
 CLOSED = 2**40
@@ -118,14 +118,16 @@ def relaxed_paths(g: Grid, prices: Any, ahead: Any, first: Any) -> tuple[float, 
         visits[flight] += 1
 
 
-@inlined
+@compiled
 def _grown(array: Any, size: int) -> Any:
     larger = np.empty((2 * size, *array.shape[1:]), array.dtype)
-    larger[: len(array)] = array
+    into, values = larger.ravel(), array.ravel()
+    for place in range(len(values)):  # assigning a slice takes seconds to compile
+        into[place] = values[place]
     return larger
 
 
-@compiled
+@helper
 def _cost_by(spacing: Any, pool: Any, low: int, high: int, at: int, gap: int, time: int) -> float:
     """A state's least cost if another landing is to follow it at `time`. A `gap` of 0 means that nothing has landed."""
     if not gap:
@@ -290,7 +292,7 @@ def search_sets(g: Grid, prices: Any, to_come: Any, cutoff: float, width: int, s
     return _times_back(g, states, pool, layers, layers[count] + costs.argmin()), min(dropped, costs.min())
 
 
-@compiled
+@helper
 def _overdue(g: Grid, prices: Any, base: int, landed: int, last: int, time: int) -> float:
     """What the flights that are left behind must cost beyond their prices, when `last` lands at `time` or later."""
     extra = 0.0
