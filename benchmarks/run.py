@@ -27,7 +27,7 @@ def install_peers():
         [*pip, "--no-deps", *simulators, "cffi", "pycparser"],
         # Some simulators pin older libraries, so they get an environment of their own, with trimtab in it.
         [sys.executable, "-m", "venv", PEERS / "plants"],
-        [*for_plants, "--editable", HERE.parent, simulators[1], "target-gym==0.6.1", "bsm2-python==0.0.16"],
+        [*for_plants, "--editable", HERE.parent, simulators[1], "target-gym==0.6.1", "bsm2-python==0.0.16", "pymoo"],
         [*for_plants, "--no-deps", simulators[0], "fastexcel"],
         ["git", "clone", "--quiet", HERE.parent, RELEASE],
         ["git", "-C", RELEASE, "checkout", "--quiet", "9338449"],
@@ -42,8 +42,15 @@ def parts(shared):
     logs = [PEERS / "logs/sewage-0", PEERS / "logs/big_boiler-0"]
     return {
         "learners": [[ours, "bench_learners.py", PEER_PYTHON]],
-        "design": [[ours, "bench_design.py", shared]],
-        "landing": [[ours, "bench_landing.py", shared], [PEER_PYTHON, "peer_landing.py", shared]],
+        "design": [
+            [ours, "bench_design.py", shared],
+            *([PLANT_PYTHON, "bench_design_kinds.py", shared, part] for part in ("expensive", "front", "fit")),
+        ],
+        "landing": [
+            [ours, "bench_landing.py", shared],
+            [ours, "bench_airport.py", shared],
+            [PEER_PYTHON, "peer_landing.py", shared],
+        ],
         "plant": [
             *(
                 [*judged, part, *run]

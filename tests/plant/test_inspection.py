@@ -55,7 +55,8 @@ def test_relations_come_first_and_warnings_of_one_kind_share_a_line(columns, ins
         columns[name][100:140] = 401
     lines = inspected(columns | {"water": columns["valve"] / 1.5}).summary().splitlines()
     assert "water = 0.66667 * valve" in lines[1]
-    assert lines[2].endswith("load is frozen for 39 rows, which are left out. Likewise steam, fuel.")
+    assert "load is frozen for 39 rows, from 6060 s to 8340 s" in lines[2]
+    assert lines[2].endswith("Have the sensor checked. Likewise steam, fuel.")
 
 
 def test_lost_decimals_block_only_where_they_are_used(columns, inspected):

@@ -54,6 +54,19 @@ def test_a_table_by_load_keeps_the_gain_where_the_best_setpoints_are_fixed(train
     assert trained[0].table.gain_share_percent > 75
 
 
+def test_the_report_shows_what_advice_does_and_its_figures_agree_with_the_log(trained, tab):
+    result, folder, log = trained
+    tab.goto((folder / "report.html").as_uri())
+    drawn = dict(
+        tab.eval_on_selector_all(".chart", "all => all.map(c => [c.previousElementSibling.textContent, c.data])")
+    )
+    assert [trace["name"] for trace in drawn["feed"]] == ["operators", "with advice"]
+    assert drawn["feed"][1]["y"] == pytest.approx(result.table.setpoints["feed"])
+    past = 100 * (log["heat"] > 66).mean()
+    assert np.mean(drawn["Time past any limit"][0]["y"]) == pytest.approx(past, abs=0.1)
+    assert result.limits[0].operators_percent == pytest.approx(past, abs=0.1)
+
+
 def test_whatif_covers_the_true_change_and_says_when_it_guesses(trained):
     _, folder, log = trained
     air, feed = log["air"][-1], log["feed"][-1]

@@ -17,6 +17,8 @@ from trimtab.files.settings import Bounds
 from trimtab.report.charts import BASELINE, COLOURS, LOG_AXIS, Chart, Trace, bars, line, training_curves
 from trimtab.report.page import Grid, Page, Section, shown
 
+_RINGS = {"marker": {"symbol": "circle-open", "size": 10}}
+
 
 def _footnote(problem: Problem) -> str:
     if not (problem.model or problem.duration):
@@ -123,7 +125,7 @@ def fitted_page(simulation: Simulation, result: Fitted) -> Page:
         own = {name: values[(table["run"] == run) & (table["signal"] == signal)] for name, values in table.items()}
         title, dots = f"{signal}, run {run}" if len(problem.measured) > 1 else signal, {"mode": "markers"}
         both = [
-            line("measured", own["time"], own["measured"], BASELINE) | dots,
+            line("measured", own["time"], own["measured"], BASELINE) | dots | _RINGS,
             line("fitted", own["time"], own["fitted"], COLOURS[0]),
         ]
         left = line("residual", own["time"], own["residual"]) | dots

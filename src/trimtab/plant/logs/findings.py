@@ -12,7 +12,7 @@ from trimtab.plant.logs import faults
 from trimtab.plant.logs.prepare import Log
 from trimtab.plant.logs.readings import SHARED_STAMP
 from trimtab.plant.logs.relations import exact_relations
-from trimtab.plant.logs.screen import Screening
+from trimtab.plant.logs.screen import Screening, when_in
 from trimtab.plant.logs.survey import REEXPORT, lost_decimals
 
 WINDOW = 8
@@ -128,6 +128,7 @@ def computed_columns(log: Log, raw: dict[str, np.ndarray]) -> Iterator[Finding]:
         if relation.columns not in stated and not relation.columns <= setpoints:
             stated.add(relation.columns)
             message = f"{relation.statement} in every row, so one of these is computed, and adds nothing to the others."
+            message += " Check that the objective and the limits are measured."
             yield Finding("warning", "exact_function", name, message)
 
 
@@ -160,21 +161,27 @@ def limits_always_passed(log: Log) -> Iterator[Finding]:
 
 def outside_range(log: Log) -> Iterator[Finding]:
     for name, action in log.spec.actions.items():
-        if outside := np.count_nonzero((log[name] < action.min) | (log[name] > action.max)):
+        if outside := np.count_nonzero(cells := (log[name] < action.min) | (log[name] > action.max)):
             always = outside == np.isfinite(log[name]).sum()
-            message = f"{name} is outside its min and max in {outside:,} rows. Check the range and its units."
+            when = when_in(log, cells)
+            message = f"{name} is outside its min and max in {outside:,} rows, {when}. Check the range and its units."
             yield Finding("blocker" if always else "warning", "outside_range", name, message)
 
 
+_SENSOR_FAULTS = {
+    "frozen": "{name} is frozen for {count:,} rows, {when}. They are left out. Have the sensor checked.",
+    "impossible": (
+        "{name} has {count:,} impossible values, {when}. They are left out. If they are real, check the column's units."
+    ),
+    "interpolated": (
+        "{name} is interpolated over {count:,} rows, {when}. That leaks the future, so they take the last real "
+        "reading. Export raw or stepped values."
+    ),
+}
+
+
 def bad_sensors(screening: Screening) -> Iterator[Finding]:
-    for kind, counts, what in [
-        ("frozen", screening.frozen, "is frozen for {:,} rows, which are left out"),
-        ("impossible", screening.wild, "has {:,} impossible values, which are left out"),
-        (
-            "interpolated",
-            screening.interpolated,
-            "is interpolated over {:,} rows. That leaks the future, so they take the last real reading",
-        ),
-    ]:
+    for kind, counts in zip(_SENSOR_FAULTS, [screening.frozen, screening.wild, screening.interpolated], strict=True):
         for name in sorted(counts, key=lambda name: -counts[name]):
-            yield Finding("warning", kind, name, f"{name} {what.format(counts[name])}.")
+            message = _SENSOR_FAULTS[kind].format(name=name, count=counts[name], when=screening.places[name, kind])
+            yield Finding("warning", kind, name, message)
