@@ -161,7 +161,14 @@ def run_block(block, names):
 
 
 @pytest.mark.usefixtures("folder")
-def test_the_examples_run(page):
+def test_the_examples_run(page, read_page):
+    if page.name == "README.zh-CN.md":
+        ours, english = (
+            {tuple(shlex.split(line, comments=True)) for block in each.blocks for line in block.text.splitlines()}
+            for each in (page, read_page("README.md"))
+        )
+        assert ours <= english
+        return
     names = {}
     for block in page.blocks:
         try:

@@ -166,7 +166,7 @@ def test_a_damaged_compile_cache_is_replaced(write, tmp_path):
     program = write(
         "loop.py",
         "from trimtab.landing.solver.compiling import compiled, warm_up\n"
-        "@compiled\ndef twice(x): return 2 * x\nwarm_up(lambda: print(twice(21)), 'it')",
+        "@compiled\ndef twice(x): return 2 * x\nwarm_up(lambda: print(twice(21)), lambda: None)",
     )
     for _ in range(2):
         assert subprocess.run([sys.executable, program], capture_output=True, text=True).stdout == "42\n"

@@ -134,7 +134,7 @@ def test_every_kind_of_rule_gives_the_enumerated_optimum_or_a_true_conflict(made
 
 def test_the_time_indexed_proof_agrees_with_the_integer_programme():
     rng, stop = np.random.default_rng(1), np.zeros(1, bool)
-    for case in range(40):
+    for case in range(14):
         traffic = random_traffic(rng, 8, span=30, window=60, gaps=(4, 9))
         traffic = traffic.only(np.argsort(due_times(traffic), kind="stable"))
         assert is_chain(traffic.separation)

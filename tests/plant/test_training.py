@@ -131,7 +131,8 @@ def test_a_seed_gives_one_model_whatever_the_hash_seed_and_a_limit_that_is_not_r
     assert (tmp_path / "1/model.safetensors").read_bytes() == (tmp_path / "2/model.safetensors").read_bytes()
 
 
-def test_bcq_learns_to_save_fuel(kiln, tmp_path):
+def test_bcq_learns_to_save_fuel(kiln, tmp_path, monkeypatch):
+    monkeypatch.setattr("trimtab.plant.policies.bcq_training.UPDATES", 2_000)
     result, advisor = trained(tmp_path, kiln().run(0, 2500), kiln.spec.split("[limits]")[0], "bcq")
     advised, saved = closed_loop(kiln(), advisor)
     assert (result.verdict, result.method) == ("gain", "bcq")
@@ -172,7 +173,9 @@ def test_a_log_with_too_few_windows_is_refused_and_nothing_is_written(kiln, writ
     assert not (tmp_path / "model").exists()
 
 
-def test_shuffled_rows_other_names_and_other_units_give_the_same_advice(kiln, write, tmp_path):
+def test_shuffled_rows_other_names_and_other_units_give_the_same_advice(kiln, write, tmp_path, monkeypatch):
+    monkeypatch.setattr("trimtab.plant.policies.optimisation.UPDATES", 100)
+
     def renamed(log):
         return log.with_columns(pl.col("air") * 1e-7, pl.col("fuel") * 3.6e9, pl.col("heat") * 1.8 + 32).rename(names)
 

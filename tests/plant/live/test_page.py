@@ -19,7 +19,9 @@ expect.set_options(timeout=40_000)
 @pytest.fixture(scope="module")
 def boiler_model(tmp_path_factory):
     out = tmp_path_factory.mktemp("boiler")
-    assert plant.train(operate(0, 4000), SPEC_FILE, out, method="response").verdict == "gain"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("trimtab.plant.policies.optimisation.UPDATES", 150)
+        assert plant.train(operate(0, 4000), SPEC_FILE, out, method="response").verdict == "gain"
     return out
 
 
@@ -60,6 +62,8 @@ def test_advice_is_accepted_and_withdrawn_with_the_server_and_comes_back(running
         assert tab.locator(".move").count() == 0
         with in_a_thread(boiler):
             expect(tab.locator("#status")).to_contain_text("Advice: move")
+            boiler.row_seconds = 4
+            tab.wait_for_timeout(1300)
             tab.click("#dismiss")
             expect(tab.locator("#answered")).to_contain_text("Say why")
             tab.fill("#reason", "<i>Mill B</i> is out")
