@@ -49,7 +49,7 @@ def following(model):
 
 @contextmanager
 def serving(out, record):
-    command = [TRIMTAB, "plant", "serve", out / "old", "--port", "0", "--record", out / record]
+    command = [TRIMTAB, "plant", "serve", out / "old", "--port", "0", "--record", out / record, "--rehearsal"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         port = next(int(found[1]) for line in process.stderr if (found := re.search(r"http://.*:(\d+)/", line)))
         connection = http.client.HTTPConnection("127.0.0.1", port)
@@ -73,7 +73,7 @@ def live_rows(count):
 def update(out):
     for name, condition in [("unchanged", None), ("fouled", FOULED)]:
         for who, policy in [("operators", None), ("advice", following(out / "old"))]:
-            with plant.Console(out / "old") as console:
+            with plant.Console(out / "old", rehearsal=True) as console:
                 statuses = [
                     console.submit(rows) and console.drift().status
                     for rows in operate(20, 3000, policy, condition).iter_slices(60)

@@ -116,7 +116,7 @@ def plant_rows():
             lambda a=advisor, r=recent: a.advise(r),
             first=small,
         )
-        with plant.Console("old", f"{days}.sqlite") as console:
+        with plant.Console("old", f"{days}.sqlite", rehearsal=True) as console:
             console.respond(console.submit("newer.csv").advice_id, False, "Busy")
         row(
             f"plant review {days}.sqlite --out review", size, lambda days=days: plant.review(f"{days}.sqlite", "review")
