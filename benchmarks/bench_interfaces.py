@@ -129,8 +129,10 @@ def http_rows():
     with serving(Path.cwd(), "http.sqlite") as (_, port, post):
         web, model = http.client.HTTPConnection("127.0.0.1", port), Path("new/model.safetensors").read_bytes()
 
+        secret = Path("http.sqlite.secret").read_text("utf-8").strip()
+
         def ask(method, path, body=None):
-            web.request(method, path, body)
+            web.request(method, path, body, {"Authorization": f"Bearer {secret}"})
             reply = web.getresponse()
             text = reply.read()
             assert reply.status == 200, text
