@@ -72,13 +72,15 @@ def _harmful_errors(outlook: Outlook, limits: list[ScaledLimit]) -> list[str]:
 
 
 def fallback(outlook: Outlook, limits: list[ScaledLimit], proposed: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """The `usual` setpoints, except where the policy's are safer for a limit that the usual ones would put at risk."""
-    one_by_one = np.where(np.eye(len(usual), dtype=bool), proposed, usual)
+    """The `usual` setpoints, except where the policy's, or else the present ones, are safer for a limit at risk."""
+    count, others = len(usual), np.stack([proposed, outlook.now])
+    one_by_one = np.where(np.eye(count, dtype=bool), others[:, None], usual).reshape(-1, count)
     expected = outlook.settled(np.r_[usual[None], one_by_one])
-    safer = np.zeros(len(usual))
+    safer = np.zeros((2, count))
     for limit in limits:
         risk, excess = outlook.risk(limit, expected)[0], limit.excess(expected.outputs[:, None])[:, 0]
         if risk > outlook.model.about.promises.get(limit.name, _UNRECORDED).rate / 2:
-            safer += risk * (excess[0] - excess[1:])
+            safer += risk * (excess[0] - excess[1:]).reshape(2, count)
+    chosen = np.where(safer[0] > 0, proposed, np.where(safer[1] > 0, outlook.now, usual))
     # No fixed setting keeps a store's level, so the setpoints that feed one stay under feedback.
-    return np.where((safer > 0) | outlook.model.store_gains.any(axis=1), proposed, usual)
+    return np.where(outlook.model.store_gains.any(axis=1), proposed, chosen)
