@@ -72,15 +72,26 @@ def _harmful_errors(outlook: Outlook, limits: list[ScaledLimit]) -> list[str]:
 
 
 def fallback(outlook: Outlook, limits: list[ScaledLimit], proposed: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """The `usual` setpoints, except where the policy's, or else the present ones, are safer for a limit at risk."""
-    count, others = len(usual), np.stack([proposed, outlook.now])
+    """The `usual` setpoints, except where the policy's, the present or a switch's other value is safer for a limit."""
+    count, others = len(usual), np.stack([proposed, outlook.now, _switched(outlook)])
     one_by_one = np.where(np.eye(count, dtype=bool), others[:, None], usual).reshape(-1, count)
     expected = outlook.settled(np.r_[usual[None], one_by_one])
-    safer = np.zeros((2, count))
+    safer = np.zeros(others.shape)
     for limit in limits:
         risk, excess = outlook.risk(limit, expected)[0], limit.excess(expected.outputs[:, None])[:, 0]
         if risk > outlook.model.about.promises.get(limit.name, _UNRECORDED).rate / 2:
-            safer += risk * (excess[0] - excess[1:]).reshape(2, count)
-    chosen = np.where(safer[0] > 0, proposed, np.where(safer[1] > 0, outlook.now, usual))
+            safer += risk * (excess[0] - excess[1:]).reshape(others.shape)
+    chosen = np.select(list(safer > 0), list(others), usual)
     # No fixed setting keeps a store's level, so the setpoints that feed one stay under feedback.
     return np.where(outlook.model.store_gains.any(axis=1), proposed, chosen)
+
+
+def _switched(outlook: Outlook) -> np.ndarray:
+    """The present setpoints, with each that has only two values in the log at its other one."""
+    profile, count = outlook.model.about.profile, len(outlook.now)
+    low, high = np.array([profile.low[:count], profile.high[:count]])
+    two_valued = [
+        any(end - start > 0.99 * span for start, end in holes)
+        for holes, span in zip(profile.holes, high - low, strict=False)
+    ]
+    return np.where(two_valued, profile.scaled(low) + profile.scaled(high) - outlook.now, outlook.now)
